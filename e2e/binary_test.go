@@ -17,6 +17,9 @@ var binaryDir string
 
 // buildBinary waits for the first test that needs it, which spares the others.
 var buildBinary = sync.OnceValues(func() (string, error) {
+	if enginetest.Binary != "" {
+		return enginetest.Binary, nil
+	}
 	path := filepath.Join(binaryDir, "rowferry")
 	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "../cmd/rowferry").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build rowferry: %w\n%s", err, output)

@@ -67,6 +67,8 @@ type SwapPlan struct {
 	Guard, GuardRows []string
 	// Lock comes before any table's Switch.
 	Lock, Switch []string
+	// Notices are what the user should know before the table is swapped.
+	Notices []string
 }
 
 // SwitchInTurn is Switch for an engine with transactional DDL.

@@ -48,6 +48,25 @@ type BatchLocker interface {
 	TryLockAll(ctx context.Context, names []string) (unlock func(), ok bool, err error)
 }
 
+// Origin tells a database from others, in a way that outlasts a restart and does not depend on the URL.
+type Origin struct {
+	// Server may change in a failover or a restore.
+	Server string
+	// Database is empty if the names of its tables say which it is.
+	Database string
+}
+
+// Originator is a Database that knows its Origin. For any other, its Identity stands for the server.
+type Originator interface {
+	Origin() Origin
+}
+
+// Noticer is a Database that may have something to tell the user, such as that it is reached in clear text.
+type Noticer interface {
+	// Notices is asked once the first connection has been made. Each is a clause that needs no subject's name.
+	Notices() []string
+}
+
 // View is what readers are about to read.
 type View struct {
 	// Tables must keep their definition and storage while they are read.
@@ -120,7 +139,8 @@ type Session interface {
 // Writer changes tables.
 type Writer interface {
 	// Prerequisites lists what must be made before a table can be created, such
-	// as its schema and types, and removes from it what cannot be had here.
+	// as its schema and types, and removes from it what cannot be had here. The
+	// user is told of each index that it removes, or that it leaves not unique.
 	Prerequisites(ctx context.Context, table *Table) ([]Prerequisite, error)
 	// Load appends a batch by the fastest way that alters no value.
 	Load(ctx context.Context, table TableName, columns []Column, batch *value.Batch) error
@@ -158,6 +178,30 @@ type Inspector interface {
 	Inspect(ctx context.Context, table *Table) ([]Column, error)
 }
 
+// Respeller is a Conn whose server reads the text of Parsed columns, and stores it in a spelling of its own.
+type Respeller interface {
+	// DescribeType gives the column, without a name, that a type in the engine's SQL would make.
+	DescribeType(ctx context.Context, declared string) (Column, error)
+	// Respell gives, for some texts that are not NULL, the texts that reading the column would give once
+	// they are stored there. If the server would refuse any of them, or change more than its spelling,
+	// the error is of the class Refused. It writes nothing, and a failure leaves the connection usable.
+	Respell(ctx context.Context, column Column, texts [][]byte) ([][]byte, error)
+}
+
+// TriggerSkipper is a Conn that can write without running triggers and rules. Foreign keys stay in force.
+type TriggerSkipper interface {
+	// CheckSkipping changes nothing, and returns an *UnavailableError that says what this user lacks, if anything.
+	CheckSkipping(ctx context.Context, table *Table) error
+	// SkipTriggers runs work within the caller's transaction. No other session ever finds the triggers off.
+	SkipTriggers(ctx context.Context, tables []*Table, work func() error) error
+}
+
+// TriggerDeferrer is a Conn whose triggers may wait for the commit.
+type TriggerDeferrer interface {
+	// FireDeferred runs those that are waiting, so that the transaction can see what they do.
+	FireDeferred(ctx context.Context) error
+}
+
 // TextQuerier is a Conn that can run a user's small query, whatever its columns.
 type TextQuerier interface {
 	// Texts gives every value as text, with times in ISO 8601 and NULL as empty.
@@ -190,6 +234,10 @@ type FingerprintRequest struct {
 	// Named is set if the user asked for this method, which is then wanted even
 	// where it is no faster than reading the rows.
 	Named bool
+	// OfTarget is set if the fingerprints commit in the table's own database, which a restart or a restore
+	// therefore cannot part from the rows. They are also taken of rows that the open transaction has written,
+	// and must be the same after its commit. The Basis must not change when the table is renamed or indexed.
+	OfTarget bool
 }
 
 // Fingerprint is SQL over one row. It is only ever compared with an earlier

@@ -94,6 +94,8 @@ type LogState struct {
 	Setup []string
 	// Overlaps is set if Place may lie before changes that the view has.
 	Overlaps bool
+	// Notices are what the user should know of the way that the log is kept.
+	Notices []string
 }
 
 // Coverage says whether the log leads from a table's stored position to its rows of now.

@@ -29,8 +29,16 @@ type Table struct {
 	ForeignKeys []ForeignKey
 	// Referenced is set if a foreign key of any table points here.
 	Referenced bool
-	// Reacts is set if triggers or rules may add or remove rows when we write.
+	// References are those foreign keys, from every schema that this user can see.
+	References []Reference
+	// Reacts is set if triggers or rules may run when we write, also if the catalog may be hiding them.
 	Reacts bool
+	// Triggers names those that the catalog shows, as in "trigger stamp" or "rule redirect".
+	Triggers []string
+	// Heirs are the tables that inherit from this one, directly or not. Partitions are not among them.
+	Heirs []TableName
+	// NoSnapshot is set if two statements of a reader may see different rows of the table.
+	NoSnapshot bool
 	// Unwritable says why the table cannot be a target, and what to do, if so.
 	Unwritable string
 	// Filtered is set if a policy may hide rows from this user.
@@ -66,11 +74,19 @@ type Column struct {
 	Followed bool
 	// Parsed columns travel as text, which the server reads by rules of its own.
 	Parsed bool
+	// Bits is set for a string of bits: to its length, or to VaryingBits. Its values
+	// are either the text of the binary digits, or the number that those spell.
+	Bits int
+	// Loses says what an adapted column will not keep of the original's values, if anything.
+	Loses string
 	// Loose columns do not enforce their Type; see Inspector.
 	Loose bool
 	// Native is whatever else the column's own engine needs to know.
 	Native Native
 }
+
+// VaryingBits is the Bits of a column whose strings differ in length.
+const VaryingBits = -1
 
 // Native is an engine's private description of a column.
 type Native interface{ NativeColumn() }
@@ -99,6 +115,14 @@ type ForeignKey struct {
 	Deferred, Restricts bool
 	// Acts is set if deleting a parent deletes or changes its children.
 	Acts bool
+}
+
+// Reference is a foreign key as its parent sees it.
+type Reference struct {
+	Child                  TableName
+	Columns, ParentColumns []string
+	// OnDelete is set if deleting a parent deletes or changes its children, and OnUpdate if updating it changes them.
+	OnDelete, OnUpdate bool
 }
 
 // Position gives the place of the column with exactly this name, or -1.

@@ -39,6 +39,9 @@ type Flags struct {
 	Deletes      string
 	MaxDelete    string
 	Schema       string
+	Verify       string
+	Triggers     string
+	HiddenRows   string
 	Fallback     string
 	SwapDeadline string
 	EndBlockers  bool

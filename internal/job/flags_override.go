@@ -65,6 +65,9 @@ func (f Flags) overrideTarget(target *Target) error {
 		parseFlag(&target.Deletes, "--deletes", f.Deletes, parseDeletes),
 		parseFlag(&target.MaxDelete, "--max-delete", f.MaxDelete, optional(parseDeleteLimit)),
 		parseFlag(&target.Schema, "--schema", f.Schema, parseSchema),
+		parseFlag(&target.Verify, "--verify", f.Verify, parseVerify),
+		parseFlag(&target.Triggers, "--triggers", f.Triggers, parseTriggers),
+		parseFlag(&target.HiddenRows, "--hidden-rows", f.HiddenRows, parseHiddenRows),
 		parseFlag(&target.Fallback, "--fallback", f.Fallback, parseFallback),
 		parseFlag(&target.Swap.Deadline, "--swap-deadline", f.SwapDeadline, parseWait),
 	); err != nil {

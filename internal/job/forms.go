@@ -167,6 +167,9 @@ var targetForm = form{
 	may("fallback", aChoice(fallbacks...), "The mode for a table that cannot be swapped. Default: refuse it."),
 	may("swap", swapForm.shape(), "How a swap waits for its lock."),
 	may("schema", aChoice(Schemas()...), "What a change of the source's columns does. Default: evolve if rowferry created the table, else fail."),
+	may("verify", aChoice(VerifyRules()...), "How a run learns that the table is as it was left. Default: rows."),
+	may("triggers", aChoice(TriggerRules()...), "Whether the table's triggers and rules run while rows are published. Default: fire."),
+	may("hidden_rows", aChoice(HiddenRowRules()...), "What a delete does if the source's row security may only be hiding the row. Default: refuse."),
 }
 
 var swapForm = form{

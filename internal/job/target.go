@@ -23,6 +23,10 @@ type Target struct {
 	Fallback Mode
 	Swap     Swap
 	Schema   Schema
+	// Verify, Triggers and HiddenRows are empty for their defaults, which give up no promise.
+	Verify     Verify
+	Triggers   Triggers
+	HiddenRows HiddenRows
 	// MaxDelete replaces the default delete guard when it is not nil.
 	MaxDelete *DeleteLimit
 	// Scope is target SQL for the rows that this stream owns.
@@ -72,6 +76,34 @@ const (
 	SchemaIgnore Schema = "ignore"
 )
 
+// Verify says how a run learns that the target is as the last one left it.
+type Verify string
+
+// The ways to verify a target.
+const (
+	VerifyRows  Verify = "rows"
+	VerifyCount Verify = "count"
+	VerifyNone  Verify = "none"
+)
+
+// Triggers says whether the target's triggers and rules run while rows are published.
+type Triggers string
+
+// The ways to treat triggers.
+const (
+	TriggersFire Triggers = "fire"
+	TriggersSkip Triggers = "skip"
+)
+
+// HiddenRows says what becomes of a target row that the source has lost, if a policy may only be hiding it.
+type HiddenRows string
+
+// The ways to treat rows that may be hidden.
+const (
+	HiddenRowsRefuse HiddenRows = "refuse"
+	HiddenRowsDelete HiddenRows = "delete"
+)
+
 // Swap tunes the switch of a table. The waits also serve a change of columns.
 type Swap struct {
 	// LockWait is the longest that others may queue behind one try, and Deadline the time for all tries.
@@ -95,6 +127,21 @@ func DeleteRules() []Deletes { return []Deletes{DeletesHard, DeletesSoft, Delete
 // Schemas lists the ways to treat a change of columns.
 func Schemas() []Schema { return []Schema{SchemaEvolve, SchemaFail, SchemaIgnore} }
 
+// VerifyRules lists the ways to verify a target.
+func VerifyRules() []Verify { return []Verify{VerifyRows, VerifyCount, VerifyNone} }
+
+// TriggerRules lists the ways to treat triggers.
+func TriggerRules() []Triggers { return []Triggers{TriggersFire, TriggersSkip} }
+
+// HiddenRowRules lists the ways to treat rows that may be hidden.
+func HiddenRowRules() []HiddenRows { return []HiddenRows{HiddenRowsRefuse, HiddenRowsDelete} }
+
+func parseVerify(text string) (Verify, error) { return parseChoice(text, VerifyRules()) }
+
+func parseTriggers(text string) (Triggers, error) { return parseChoice(text, TriggerRules()) }
+
+func parseHiddenRows(text string) (HiddenRows, error) { return parseChoice(text, HiddenRowRules()) }
+
 func parseMode(text string) (Mode, error) { return parseChoice(text, Modes()) }
 
 func parseDeletes(text string) (Deletes, error) { return parseChoice(text, DeleteRules()) }
@@ -116,6 +163,9 @@ func readTarget(f field, known connections) Target {
 		Fallback:   parsed(f.get("fallback"), "", parseFallback),
 		Swap:       readSwap(f.get("swap")),
 		Schema:     parsed(f.get("schema"), "", parseSchema),
+		Verify:     parsed(f.get("verify"), "", parseVerify),
+		Triggers:   parsed(f.get("triggers"), "", parseTriggers),
+		HiddenRows: parsed(f.get("hidden_rows"), "", parseHiddenRows),
 		MaxDelete:  parsed(f.get("max_delete"), nil, optional(parseDeleteLimit)),
 		Scope:      f.get("scope").sql(),
 		Steps:      readSteps(f.get("steps"), known),

@@ -45,10 +45,12 @@ func (s *stream) designTarget(ctx context.Context) error {
 		index.Name, index.Columns = naming.Recase(index.Name, s.from.listing.Traits, to.Traits()), engine.Map(index.Columns, rename)
 		s.design.Indexes = append(s.design.Indexes, index)
 	}
+	wanted := slices.Clone(s.design.Indexes)
 	err = to.pool.With(ctx, func(conn engine.Conn) (err error) {
 		s.needs, err = conn.Prerequisites(ctx, s.design)
 		return err
 	})
+	s.sayOfLosses(wanted)
 	for _, need := range s.needs {
 		s.planned("%s", need.Create)
 	}
@@ -59,6 +61,27 @@ func (s *stream) designTarget(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// sayOfLosses names what the new table will not keep of its columns, and of some indexes that it was meant to have.
+func (s *stream) sayOfLosses(wanted []engine.Index) {
+	say := func(format string, args ...any) {
+		s.attempt.notices.say(fmt.Sprintf("%s: ", s.subject.Table) + fmt.Sprintf(format, args...))
+	}
+	for _, column := range s.design.Columns {
+		if column.Loses != "" {
+			say("column %s is created as %s, which does not keep %s", column.Name, column.Declared, column.Loses)
+		}
+	}
+	for _, index := range wanted {
+		alike := slices.DeleteFunc(slices.Clone(s.design.Indexes), func(kept engine.Index) bool { return !slices.Equal(kept.Columns, index.Columns) })
+		switch {
+		case len(alike) == 0:
+			say("the index on %s is left out, because the target cannot build it", engine.Tuple(index.Columns))
+		case index.Unique && !slices.ContainsFunc(alike, func(kept engine.Index) bool { return kept.Unique }):
+			say("the index on %s is not unique, because the target cannot enforce that as the source does", engine.Tuple(index.Columns))
+		}
+	}
 }
 
 // adapt gives the target's column for each of those after the steps, and whether the user chose its type.

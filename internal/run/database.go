@@ -87,6 +87,11 @@ func (r *round) open(ctx context.Context, connection job.Connection, access engi
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s at %s failed: %w", connection.Name, secret.Redact(connection.URL), err)
 	}
+	if noticer, ok := db.Database.(engine.Noticer); ok {
+		for _, notice := range noticer.Notices() {
+			r.notices.say(fmt.Sprintf("connection %s: %s", connection.Name, notice))
+		}
+	}
 	return db, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -88,17 +87,6 @@ func (r *round) writesTo(db *database) bool {
 	return !r.DryRun && slices.ContainsFunc(r.live(), func(a *attempt) bool { return a.target.Identity() == db.Identity() })
 }
 
-// params gives the values of the stream's parameters for this run.
-func (s *stream) params() (params []engine.Param) {
-	for _, name := range slices.Sorted(maps.Keys(s.Params)) {
-		param := engine.Param{Name: name, Value: s.Params[name].Resolve(s.attempt.Now, s.attempt.zone())}
-		if params = append(params, param); param.Value.Kind.HasDate() {
-			s.attempt.sayOfTime(fmt.Sprintf("parameter %s is %s", name, &param.Value))
-		}
-	}
-	return params
-}
-
 // describe finds the columns of a file or a query, and how it can be read.
 func (in *input) describe(ctx context.Context) (err error) {
 	s := in.streams[0]
@@ -144,15 +132,6 @@ func (in *input) describe(ctx context.Context) (err error) {
 func (in *input) describeFeed(columns []engine.Column, err error) error {
 	in.table = &engine.Table{Name: in.streams[0].sourceName, View: true, Columns: columns}
 	return err
-}
-
-// peek has a connection of its own, since cutting a query short spoils one.
-func (db *database) peek(ctx context.Context, sql engine.SQL) ([]engine.Column, error) {
-	db.aside.Lock()
-	defer db.aside.Unlock()
-	pool := engine.NewPool(db.Readers(engine.View{}), 1)
-	defer pool.Close()
-	return spool.Peek(ctx, query.Once(pool, db.Database, sql))
 }
 
 // read records all the input's rows.

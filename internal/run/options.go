@@ -15,6 +15,8 @@ type Options struct {
 	DryRun bool
 	// Repair compares with the target's real rows instead of the ledger.
 	Repair bool
+	// NewSource accepts that a target was last filled from another database or table.
+	NewSource bool
 	// LockWait is how long to wait for another run on the same target.
 	LockWait time.Duration
 	// Now anchors date math for the whole run.

@@ -55,8 +55,14 @@ func (s *stream) swapObstacle(ctx context.Context) (obstacle string, err error) 
 		if !a.DryRun {
 			err = swap.Tidy(ctx, conn, own.patience, request)
 		}
+		var planned *swap.Swap
 		if err == nil {
-			_, err = swap.Plan(ctx, conn, a.target, request)
+			planned, err = swap.Plan(ctx, conn, a.target, request)
+		}
+		if err == nil {
+			for _, notice := range planned.Notices {
+				a.notices.say(fmt.Sprintf("%s: %s", table.Name, notice))
+			}
 		}
 		if unavailable, ok := errors.AsType[*engine.UnavailableError](err); ok {
 			obstacle, err = unavailable.Reason, nil

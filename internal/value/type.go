@@ -80,10 +80,26 @@ const (
 	Rounded
 	// Nulled means that the column stores an empty value as NULL.
 	Nulled
+	// Unsigned means that the column stores minus zero as zero.
+	Unsigned
+	// Unpadded means that the column does not keep trailing spaces.
+	Unpadded
+	// Unzoned means that the column keeps an instant, and not the offset that it was written with.
+	Unzoned
+	// Shifted means that the clocks of the job's time zone skip a time, or show it twice.
+	Shifted
 )
 
 func (c Change) String() string {
-	return [...]string{"values are exact", "surplus fractional seconds are rounded", "empty values are stored as NULL"}[c]
+	return [...]string{
+		Exact:    "values are exact",
+		Rounded:  "surplus fractional seconds are rounded",
+		Nulled:   "empty values are stored as NULL",
+		Unsigned: "minus zero is stored as zero",
+		Unpadded: "trailing spaces are not kept",
+		Unzoned:  "instants are kept, and their offsets are not",
+		Shifted:  "times that the job's timezone skips are moved forward, and those that it shows twice are not told apart",
+	}[c]
 }
 
 // Codec is the encoding of one column's fields. Type is the usual one; an

@@ -5,6 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,12 +42,27 @@ type report struct {
 	Results []Result `json:"results"`
 }
 
-// Command runs rowferry in this process. Any goroutine may call it.
+// Binary names a program to test in place of this tree's, such as a release, or one that has a fault.
+var Binary = os.Getenv("ROWFERRY_TEST_BINARY")
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) (code int) {
+	if Binary == "" {
+		return cli.Main(ctx, args, stdout, stderr)
+	}
+	cmd := exec.CommandContext(ctx, Binary, args...)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		fmt.Fprintln(stderr, err)
+	}
+	return cmd.ProcessState.ExitCode()
+}
+
+// Command runs rowferry, in this process unless there is a Binary. Any goroutine may call it.
 func Command(ctx context.Context, args ...string) Outcome {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	code := cli.Main(ctx, args, &stdout, &stderr)
+	code := execute(ctx, args, &stdout, &stderr)
 	return Outcome{Args: args, Code: code, Stdout: stdout.String(), Stderr: stderr.String()}
 }
 
