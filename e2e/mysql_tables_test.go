@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 
@@ -143,10 +142,6 @@ func TestMySQLDatabasesAreSchemas(t *testing.T) {
 
 // Hosted servers are often set up like this.
 func TestMySQLThatRequiresKeysAndTakesNoFiles(t *testing.T) {
-	need(t, mysql)
-	if os.Getenv("ROWFERRY_TEST_MYSQL") == "" {
-		t.Skip("it needs a server of its own: set ROWFERRY_TEST_MYSQL=1")
-	}
 	server, err := testdb.StartMySQL(t.Context(), "--sql-require-primary-key=1", "--local-infile=0", "--explicit-defaults-for-timestamp=0")
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })

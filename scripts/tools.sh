@@ -136,10 +136,11 @@ need_mariadb() {
 		fail "MariaDB's installer needs my_print_defaults (sudo apt-get install mariadb-client-core)"
 }
 
+# Debian has no MySQL, and a mysqld on PATH is often MariaDB.
 need_mysql() {
 	[[ -x $tools_dir/mysql-server/bin/mysqld ]] ||
-		install_from_conda mysql-server=8 "$tools_dir/mysql-server" ||
-		fail "could not install MySQL; install micromamba, or name a server in ROWFERRY_TEST_MYSQL_URL instead"
+		install_from_conda mysql-server=8.4 "$tools_dir/mysql-server" ||
+		fail "the tests need MySQL 8.4; install micromamba, or put the server's mysqld in $tools_dir/mysql-server/bin, and run this again"
 }
 
 # Its development server is a whole Temporal in one process.

@@ -16,8 +16,6 @@ import (
 const (
 	mariaDBURLVariable = "ROWFERRY_TEST_MARIADB_URL"
 	mySQLURLVariable   = "ROWFERRY_TEST_MYSQL_URL"
-	// startMySQLVariable asks for a private MySQL server.
-	startMySQLVariable = "ROWFERRY_TEST_MYSQL"
 )
 
 // OpenMariaDB uses the server that ROWFERRY_TEST_MARIADB_URL names, whose user
@@ -26,12 +24,8 @@ func OpenMariaDB(ctx context.Context) (Server, error) {
 	return openMySQL(ctx, mariaDBURLVariable, StartMariaDB)
 }
 
-// OpenMySQL uses the server that ROWFERRY_TEST_MYSQL_URL names, or starts one if
-// ROWFERRY_TEST_MYSQL is set.
+// OpenMySQL is OpenMariaDB for MySQL and ROWFERRY_TEST_MYSQL_URL.
 func OpenMySQL(ctx context.Context) (Server, error) {
-	if os.Getenv(mySQLURLVariable) == "" && os.Getenv(startMySQLVariable) == "" {
-		return nil, fmt.Errorf("%w: set %s, or %s=1 to start one", ErrNotAsked, mySQLURLVariable, startMySQLVariable)
-	}
 	return openMySQL(ctx, mySQLURLVariable, StartMySQL)
 }
 

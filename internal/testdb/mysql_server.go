@@ -54,11 +54,14 @@ func StartMariaDB(ctx context.Context, flags ...string) (*MySQL, error) {
 func StartMySQL(ctx context.Context, flags ...string) (*MySQL, error) {
 	program, err := exec.LookPath(filepath.Join(toolsDir(), "mysql-server", "bin", "mysqld"))
 	if err != nil {
-		return nil, errors.Join(errors.New("MySQL is not installed: run scripts/test with "+startMySQLVariable+"=1, or set "+mySQLURLVariable), err)
+		return nil, errors.Join(errors.New("MySQL is not installed: run scripts/test"), err)
 	}
-	flags = slices.Concat([]string{"--mysqlx=0", "--innodb-flush-method=nosync"}, flags)
+	// By default the server fills 100 MB of redo log, and as much again of buffers that a test does not need.
+	small := []string{"--innodb-flush-method=nosync", "--innodb-redo-log-capacity=32M", "--innodb-doublewrite=0", "--innodb-log-buffer-size=16M"}
+	// Its log's own threads spin while they wait, and so take processors from other tests.
+	flags = slices.Concat([]string{"--mysqlx=0", "--innodb-log-writer-threads=0"}, small, flags)
 	return startMySQL(ctx, "mysql", program, flags, func(space *workspace) error {
-		return space.run(ctx, program, "--no-defaults", "--initialize", "--datadir="+space.path("data"), "--innodb-flush-method=nosync", "--innodb-use-native-aio=0")
+		return space.run(ctx, program, append([]string{"--no-defaults", "--initialize", "--datadir=" + space.path("data"), "--innodb-use-native-aio=0"}, small...)...)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"net/url"
-	"os"
 	"testing"
 	"time"
 
@@ -15,9 +14,6 @@ import (
 func TestBlockers(t *testing.T) {
 	for name, start := range map[string]func(context.Context, ...string) (*testdb.MySQL, error){"mariadb": testdb.StartMariaDB, "mysql": testdb.StartMySQL} {
 		t.Run(name, func(t *testing.T) {
-			if name == "mysql" && os.Getenv("ROWFERRY_TEST_MYSQL") == "" {
-				t.Skip("set ROWFERRY_TEST_MYSQL=1 to start a server")
-			}
 			server, err := start(t.Context(), "--performance-schema=1", "--performance-schema-instrument=wait/lock/metadata/sql/mdl=ON")
 			must(t, err)
 			defer server.Close()

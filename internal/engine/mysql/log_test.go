@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -38,9 +37,6 @@ type logFixture struct {
 func TestLog(t *testing.T) {
 	for name, start := range map[string]func(context.Context, ...string) (*testdb.MySQL, error){"mariadb": testdb.StartMariaDB, "mysql": testdb.StartMySQL} {
 		t.Run(name, func(t *testing.T) {
-			if name == "mysql" && os.Getenv("ROWFERRY_TEST_MYSQL") == "" {
-				t.Skip("set ROWFERRY_TEST_MYSQL=1 to start MySQL")
-			}
 			server, err := start(t.Context(), testdb.RowBinlog("--default-time-zone=+05:30", "--max-allowed-packet=64M")...)
 			must(t, err)
 			t.Cleanup(func() { must(t, server.Close()) })
