@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,6 +49,9 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) ([]*engin
 	if err := c.describeForeignKeys(ctx, targets); err != nil {
 		return nil, err
 	}
+	if err := c.describeTriggers(ctx, targets); err != nil {
+		return nil, err
+	}
 	return tables, c.identify(ctx, targets)
 }
 
@@ -64,8 +66,12 @@ func (c *conn) exists(ctx context.Context, name engine.TableName) (bool, error) 
 	return len(rows) > 0, err
 }
 
-// Others have no transactions, or none that we have tested.
-var transactionalEngines = []string{"InnoDB", "ROCKSDB", "ndbcluster"}
+var (
+	// Others have no transactions, or none that we have tested.
+	transactionalEngines = []string{"InnoDB", "ROCKSDB", "ndbcluster"}
+	// NDB reads only what is committed at each moment.
+	snapshotEngines = []string{"InnoDB", "ROCKSDB"}
+)
 
 func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Table, error) {
 	rows, err := c.BoundTexts(ctx, about("table_type = 'VIEW', engine, table_rows, create_time", "tables"), name.Schema, name.Name)
@@ -74,18 +80,15 @@ func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Tab
 	}
 	row := rows[0]
 	table := &engine.Table{Name: name, View: row[0] == yes, Rows: int64(number(row[2])), ID: createdPrefix + row[3]}
+	// A view has no engine, and the catalog does not say which tables it reads.
+	table.NoSnapshot = c.db.ownSnapshots || !slices.Contains(snapshotEngines, row[1])
 	if !table.View && !slices.Contains(transactionalEngines, row[1]) {
 		table.Unwritable = fmt.Sprintf("its storage engine, %s, has no transactions; run ALTER TABLE %s ENGINE = InnoDB", row[1], quoteTable(name))
 	}
 	if err := c.describeColumns(ctx, table); err != nil || table.View {
 		return table, err
 	}
-	if err := c.describeIndexes(ctx, table); err != nil || c.reading {
-		return table, err
-	}
-	triggers, err := c.BoundTexts(ctx, "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?", name.Schema, name.Name)
-	table.Reacts = len(triggers) > 0
-	return table, err
+	return table, c.describeIndexes(ctx, table)
 }
 
 var columnsQuery = about(`column_name, data_type, column_type, COALESCE(character_set_name, ''), COALESCE(collation_name, ''),
@@ -157,75 +160,6 @@ func (c *conn) describeIndexes(ctx context.Context, table *engine.Table) error {
 		}
 	}
 	return err
-}
-
-// describeForeignKeys looks for references in the tables' own databases only,
-// since MariaDB would open every table of the server. One from elsewhere is
-// still enforced.
-func (c *conn) describeForeignKeys(ctx context.Context, tables []*engine.Table) error {
-	tables = slices.DeleteFunc(slices.Clone(tables), func(table *engine.Table) bool { return engine.IsOwn(table.Name) })
-	schemas := engine.Map(tables, func(table *engine.Table) string { return table.Name.Schema })
-	for _, schema := range slices.Compact(slices.Sorted(slices.Values(schemas))) {
-		references, err := c.references(ctx, schema)
-		if err != nil {
-			return err
-		}
-		for _, r := range references {
-			for _, table := range tables {
-				r.noteIn(table)
-			}
-		}
-	}
-	return nil
-}
-
-// reference is one column of a foreign key.
-type reference struct {
-	child, parent             engine.TableName
-	key, column, parentColumn string
-	first                     bool
-	// onDelete and onUpdate are set if the key then changes the child's rows.
-	onDelete, onUpdate bool
-}
-
-// references gives those of a database's tables, key by key.
-func (c *conn) references(ctx context.Context, schema string) ([]reference, error) {
-	actions, err := sqlconn.Select(ctx, c.Session, func(r *reference) []any { return []any{&r.child.Name, &r.key, &r.onDelete, &r.onUpdate} },
-		`SELECT table_name, constraint_name, delete_rule NOT IN ('RESTRICT', 'NO ACTION'), update_rule NOT IN ('RESTRICT', 'NO ACTION')
-		FROM information_schema.referential_constraints WHERE constraint_schema = ?`, schema)
-	if err != nil {
-		return nil, err
-	}
-	references, err := sqlconn.Select(ctx, c.Session, func(r *reference) []any {
-		return []any{&r.child.Name, &r.key, &r.first, &r.column, &r.parent.Schema, &r.parent.Name, &r.parentColumn}
-	}, `SELECT table_name, constraint_name, ordinal_position = 1, column_name,
-		COALESCE(referenced_table_schema, ''), referenced_table_name, referenced_column_name FROM information_schema.key_column_usage
-		WHERE table_schema = ? AND referenced_table_name IS NOT NULL ORDER BY CAST(table_name AS BINARY), constraint_name, ordinal_position`, schema)
-	for i := range references {
-		r := &references[i]
-		r.child.Schema, r.parent.Schema = schema, cmp.Or(r.parent.Schema, schema)
-		if at := slices.IndexFunc(actions, func(a reference) bool { return a.child.Name == r.child.Name && a.key == r.key }); at >= 0 {
-			r.onDelete, r.onUpdate = actions[at].onDelete, actions[at].onUpdate
-		}
-	}
-	return references, err
-}
-
-// noteIn adds the reference to a table that is at either end of it.
-func (r reference) noteIn(table *engine.Table) {
-	if table.Name == r.parent {
-		table.Referenced = true
-		if at := table.Position(r.parentColumn); at >= 0 && r.onUpdate {
-			table.Columns[at].Followed = true
-		}
-	}
-	if table.Name == r.child {
-		if r.first || len(table.ForeignKeys) == 0 {
-			table.ForeignKeys = append(table.ForeignKeys, engine.ForeignKey{Parent: r.parent, Acts: r.onDelete})
-		}
-		key := &table.ForeignKeys[len(table.ForeignKeys)-1]
-		key.Columns, key.ParentColumns = append(key.Columns, r.column), append(key.ParentColumns, r.parentColumn)
-	}
 }
 
 // definition gives a table's CREATE statement, and its code.

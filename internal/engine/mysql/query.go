@@ -26,7 +26,8 @@ func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
 	case failure != nil:
 		return failure
 	}
-	table.Columns = columns
+	// The server does not say which tables a query reads, and some engines have no snapshots.
+	table.Columns, table.NoSnapshot = columns, true
 	if slices.ContainsFunc(columns, func(c engine.Column) bool { return nativeOf(c).labelled }) {
 		// An ENUM sorts by its numbers, and a result does not list them.
 		table.Query = table.Query.Within("SELECT "+engine.List(columns, func(column engine.Column) string {

@@ -45,13 +45,7 @@ func newFixture(t *testing.T, server testdb.Server) fixture {
 	scratch, err := server.NewDatabase(t.Context())
 	must(t, err)
 	t.Cleanup(func() { _ = scratch.Close() })
-	db, err := Open(t.Context(), scratch.URL, engine.Write)
-	must(t, err)
-	t.Cleanup(func() { _ = db.Close() })
-	conn, err := db.Writers().Open(t.Context())
-	must(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	return fixture{scratch, db, conn}
+	return fixture{Database: scratch}.at(t, scratch.URL)
 }
 
 func (f fixture) exec(t *testing.T, statements ...string) {
@@ -79,14 +73,12 @@ func TestOnServers(t *testing.T) {
 	for name, open := range map[string]func(context.Context) (testdb.Server, error){"mariadb": testdb.OpenMariaDB, "mysql": testdb.OpenMySQL} {
 		t.Run(name, func(t *testing.T) {
 			server, err := open(t.Context())
-			if errors.Is(err, testdb.ErrNotAsked) {
-				t.Skip(err)
-			}
 			must(t, err)
 			t.Cleanup(func() { must(t, server.Close()) })
 			for name, test := range map[string]func(*testing.T, fixture){
 				"marks agree": marksAgree, "doubles": doublesAreSpelledAlike, "allocations": rowsAllocateLittle,
 				"local files": noLocalFiles, "one moment": readersShareAMoment, "logins": logins,
+				"references": referencesFromElsewhere, "triggers": hiddenTriggers, "snapshots": tablesWithoutSnapshots, "target's marks": marksOfATarget,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, newFixture(t, server)) })
 			}

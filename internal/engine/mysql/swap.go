@@ -3,8 +3,6 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
@@ -15,8 +13,6 @@ import (
 // names of triggers and foreign keys are the schema's, so the shadow has them
 // behind this prefix until the old table gives them up.
 const interim = engine.OwnPrefix
-
-var mayCreateTriggers = regexp.MustCompile(`^GRANT (ALL PRIVILEGES|[A-Z, ]*\bTRIGGER\b)`)
 
 // PlanSwap implements engine.Swapper.
 func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engine.SwapPlan, error) {
@@ -56,19 +52,17 @@ func (c *conn) findSwapObstacle(ctx context.Context, live engine.TableName, code
 	if code.Has("VERSIONING") {
 		return engine.Unavailable("it is system-versioned, and its past would stay with the old rows")
 	}
-	grants, err := c.BoundTexts(ctx, "SHOW GRANTS")
+	granted, err := c.grants(ctx)
 	if err != nil {
 		return err
 	}
-	granted := func(pattern *regexp.Regexp) bool {
-		return slices.ContainsFunc(grants, func(row []string) bool { return pattern.MatchString(row[0]) })
-	}
-	if !granted(mayCreateTriggers) {
+	if !granted.allow("TRIGGER", live) {
 		return engine.Unavailable("without the TRIGGER privilege this user can neither see its triggers nor make them again")
 	}
 	var names []string
 	for _, t := range triggers {
-		if names = append(names, t.name); !t.mine && !granted(regexp.MustCompile(`^GRANT .*(ALL PRIVILEGES|SUPER|SET.USER|SET_ANY_DEFINER).* ON \*\.\*`)) {
+		names = append(names, t.name)
+		if !t.mine && !granted.global("SUPER", "SET USER", "SET_USER_ID", "SET_ANY_DEFINER") {
 			return engine.Unavailable("its trigger %s runs as %s, for whom this user cannot define one", t.name, t.definer)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/engine/sqlconn"
 	"github.com/rowferry/rowferry/internal/engine/sqltext"
 )
 
@@ -17,6 +18,31 @@ type trigger struct {
 	sqlMode, collation string
 	// mine is set if the definer is the current user.
 	mine bool
+}
+
+// describeTriggers takes a table to have some where the catalog may be hiding them. Without the
+// TRIGGER privilege MySQL shows none, and only some releases of MariaDB show their names.
+func (c *conn) describeTriggers(ctx context.Context, tables []*engine.Table) error {
+	tables = slices.DeleteFunc(slices.Clone(tables), func(table *engine.Table) bool { return engine.IsOwn(table.Name) })
+	if len(tables) == 0 {
+		return nil
+	}
+	granted, err := c.grants(ctx)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		names, err := sqlconn.Values[string](ctx, c.Session,
+			"SELECT trigger_name FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ? ORDER BY 1", table.Name.Schema, table.Name.Name)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			table.Triggers = append(table.Triggers, "trigger "+name)
+		}
+		table.Reacts = len(names) > 0 || !granted.allow("TRIGGER", table.Name)
+	}
+	return nil
 }
 
 // triggers gives a table's in the order in which they fire.

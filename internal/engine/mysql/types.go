@@ -72,6 +72,9 @@ func (d dialect) declare(name string, own native) engine.Column {
 	if own.collation != "" && own.collation != d.exactCollation() {
 		column.Declared += " COLLATE " + own.collation
 	}
+	if own.name == "bit" {
+		column.Bits = own.length
+	}
 	column.Type, column.Codec = d.meaning(own)
 	return column
 }
