@@ -103,7 +103,6 @@ func TestWhatCannotBeDoneSafelyIsRefused(t *testing.T) {
 	}{
 		"leading zeros":      {postgres, "'01234'", "CREATE TABLE t (id int PRIMARY KEY, v int)", nil, []string{"id=1", "01234", "zeros"}},
 		"one-byte type":      {postgres, "'hello'", `CREATE TABLE t (id int PRIMARY KEY, v "char")`, nil, []string{"id=1", "hello"}},
-		"inherited target":   {postgres, "'a'", plain + "; CREATE TABLE heir () INHERITS (t)", nil, []string{"inherit"}},
 		"required column":    {postgres, "'a'", "CREATE TABLE t (id int PRIMARY KEY, v text, more int NOT NULL)", nil, []string{"more", "default"}},
 		"unreadable date":    {sqlite, "'2024/01/05'", "", []string{"--window", "v", "--since", "2023-01-01"}, []string{"id=1", "2024/01/05"}},
 		"numbers as text":    {sqlite, "'100'", "", []string{"--segment-by", "v:10"}, []string{"as text"}},

@@ -29,6 +29,8 @@ type Listed struct {
 	Visible bool
 	// ByNameOnly keeps views and partitions out of globs.
 	ByNameOnly bool
+	// Part is set if another table has its rows, as for a partition, so that leaving it out omits nothing.
+	Part bool
 }
 
 // ParseName reads name or schema.name as a user typed it. A part in double

@@ -9,17 +9,23 @@ import (
 	"github.com/rowferry/rowferry/internal/value"
 )
 
-// InArrays implements engine.ArrayBinder. An array in binary is a header and then packed fields.
+// arrayHeader starts an array in binary, whose elements follow as packed fields.
+func arrayHeader(element uint32, length int) (header value.Packed) {
+	// The dimensions, flags, the elements' type, their number and the first one's subscript.
+	for _, word := range []uint32{1, 0, element, uint32(length), 1} {
+		header = binary.BigEndian.AppendUint32(header, word)
+	}
+	return header
+}
+
+// InArrays implements engine.ArrayBinder.
 func (d dialect) InArrays(args *engine.Args, columns []engine.Column, keys []value.Key) (string, bool) {
 	if slices.ContainsFunc(columns, func(column engine.Column) bool { return nativeOf(column).builtIn == 0 }) {
 		return "", false
 	}
 	arrays, fields := make([]value.Packed, len(columns)), make(value.Row, len(columns))
 	for i, column := range columns {
-		// The dimensions, flags, the elements' type, their number and the first one's subscript.
-		for _, word := range []uint32{1, 0, nativeOf(column).builtIn, uint32(len(keys)), 1} {
-			arrays[i] = binary.BigEndian.AppendUint32(arrays[i], word)
-		}
+		arrays[i] = arrayHeader(nativeOf(column).builtIn, len(keys))
 	}
 	for _, key := range keys {
 		key.Unpack(fields)

@@ -13,13 +13,13 @@ func (c *conn) List(ctx context.Context) (listing engine.Listing, err error) {
 	}
 	rows, err := collect[struct {
 		engine.TableName
-		Visible, ByNameOnly bool
+		Visible, ByNameOnly, Part bool
 	}](ctx, c, `
-		SELECT nspname, relname, pg_table_is_visible(c.oid), relkind NOT IN ('r', 'p') OR relispartition
+		SELECT nspname, relname, pg_table_is_visible(c.oid), relkind NOT IN ('r', 'p') OR relispartition, relispartition
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^pg_' AND nspname <> 'information_schema' ORDER BY 1, 2`)
 	for _, row := range rows {
-		listing.Tables = append(listing.Tables, engine.Listed{Name: row.TableName, Visible: row.Visible, ByNameOnly: row.ByNameOnly})
+		listing.Tables = append(listing.Tables, engine.Listed{Name: row.TableName, Visible: row.Visible, ByNameOnly: row.ByNameOnly, Part: row.Part})
 	}
 	return listing, err
 }
@@ -29,16 +29,23 @@ const family = `(SELECT c.oid, c.relkind, c.relfilenode, c.reltuples UNION ALL
 	SELECT m.oid, m.relkind, m.relfilenode, m.reltuples FROM pg_class m WHERE c.relhassubclass AND m.oid <> c.oid AND m.oid = ANY(ARRAY(
 	WITH RECURSIVE member AS (SELECT c.oid UNION SELECT inhrelid FROM pg_inherits JOIN member ON inhparent = member.oid) SELECT oid FROM member)))`
 
+// written lists those of the family that a write to c reaches. Heirs are tables in their own right.
+const written = `(SELECT f.oid FROM ` + family + ` f WHERE c.relkind = 'p' OR f.oid = c.oid)`
+
+// storageOf is Table.Storage of c, as an aggregate over its family.
+const storageOf = `md5(string_agg(oid || ':' || relfilenode, ' ' ORDER BY oid) ||
+	ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attisdropped ORDER BY 1)::text)`
+
 const tablesQuery = `
-SELECT wanted.n - 1, c.oid, c.relkind NOT IN ('r', 'p'), c.oid IN (SELECT confrelid FROM pg_constraint),
-	c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal), row_security_active(c.oid),
-	c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid), storage.*
+SELECT wanted.n - 1, c.oid, c.relkind::text, c.relhassubclass, row_security_active(c.oid), storage.*
 FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS wanted (schema, name, n)
 JOIN pg_namespace ON nspname = wanted.schema JOIN pg_class c ON relnamespace = pg_namespace.oid AND relname = wanted.name,
-LATERAL (SELECT coalesce(sum(greatest(reltuples, 0)) FILTER (WHERE relkind <> 'p'), 0)::bigint,
-	md5(string_agg(oid || ':' || relfilenode, ' ' ORDER BY oid) || ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attisdropped ORDER BY 1)::text)
+LATERAL (SELECT coalesce(sum(greatest(reltuples, 0)) FILTER (WHERE relkind <> 'p'), 0)::bigint, ` + storageOf + `, bool_or(relkind = 'f')
 	FROM ` + family + ` f) storage
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')`
+
+// Some values of pg_class.relkind.
+const plainTable, partitionedTable, plainView = "r", "p", "v"
 
 func (c *conn) Describe(ctx context.Context, names []engine.TableName) (tables []*engine.Table, err error) {
 	// With nothing else on the path, the server qualifies every name it prints.
@@ -51,12 +58,13 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) (tables [
 		}
 	}()
 	rows, err := collect[struct {
-		Position                 int
-		OID                      uint32
-		View, Referenced, Reacts bool
-		Filtered, Inherited      bool
-		Rows                     int64
-		Storage                  string
+		Position             int
+		OID                  uint32
+		Kind                 string
+		Subclassed, Filtered bool
+		Rows                 int64
+		Storage              string
+		Foreign              bool
 	}](ctx, c, tablesQuery, engine.Map(names, func(n engine.TableName) string { return n.Schema }),
 		engine.Map(names, func(n engine.TableName) string { return n.Name }))
 	tables = make([]*engine.Table, len(names))
@@ -68,15 +76,20 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) (tables [
 		if found.tables[row.OID] == nil {
 			found.oids = append(found.oids, row.OID)
 			found.tables[row.OID] = &engine.Table{
-				Name: names[row.Position], View: row.View, Referenced: row.Referenced, Reacts: row.Reacts, Filtered: row.Filtered,
+				Name: names[row.Position], View: row.Kind != plainTable && row.Kind != partitionedTable, Filtered: row.Filtered, NoSnapshot: row.Foreign,
 				Rows: row.Rows, ID: fmt.Sprint(row.OID), Storage: row.Storage,
 			}
+			if row.Kind == plainView {
+				found.views = append(found.views, row.OID)
+			} else if row.Subclassed && row.Kind != partitionedTable {
+				found.ancestors = append(found.ancestors, row.OID)
+			}
 		}
-		if tables[row.Position] = found.tables[row.OID]; row.Inherited {
-			tables[row.Position].Unwritable = "its rows include those of the tables that inherit from it; sync each of those, and leave this one out"
-		}
+		tables[row.Position] = found.tables[row.OID]
 	}
-	for _, describe := range []func(context.Context, relations) error{c.describeColumns, c.describeIndexes, c.describeForeignKeys} {
+	for _, describe := range []func(context.Context, relations) error{
+		c.describeColumns, c.describeIndexes, c.describeForeignKeys, c.describeTriggers, c.describeHeirs, c.describeViews,
+	} {
 		if err := describe(ctx, found); err != nil {
 			return nil, err
 		}
@@ -87,6 +100,8 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) (tables [
 type relations struct {
 	oids   []uint32
 	tables map[uint32]*engine.Table
+	// views and ancestors are some of oids. An ancestor may have heirs.
+	views, ancestors []uint32
 }
 
 // collationsList names attcollation and tells its version. It is a format.
@@ -158,6 +173,7 @@ func (c *conn) readColumns(ctx context.Context, tables map[uint32]*engine.Table,
 		if column.Type, own.carrier = typeOf(oids[i], modifiers[i], types[oids[i]].Enum); own.carrier == "" && !types[oids[i]].Enum {
 			own.builtIn = oids[i]
 		}
+		column.Bits = bitsOf(oids[i], modifiers[i])
 		column.Codec, column.Native, column.Parsed = column.Type, own, own.carrier == "text" || types[oids[i]].Enum
 		tables[row.Table].Columns = append(tables[row.Table].Columns, column)
 	}
@@ -194,26 +210,58 @@ func (c *conn) describeIndexes(ctx context.Context, found relations) error {
 	return err
 }
 
+// The server repeats a key for each partition on either side. Only the topmost that points at a table is wanted as its reference.
 const foreignKeysQuery = `
-SELECT conrelid, nspname, relname,
+WITH part AS (SELECT c.oid AS whole, w.oid FROM pg_class c, LATERAL ` + written + ` w WHERE c.oid = ANY($1)),
+found (oid, owner, incoming) AS (
+	SELECT oid, conrelid, false FROM pg_constraint WHERE contype = 'f' AND conrelid = ANY($1) UNION ALL
+	SELECT k.oid, whole, true FROM pg_constraint k JOIN part ON part.oid = confrelid WHERE contype = 'f' AND NOT EXISTS (
+		SELECT FROM pg_constraint above JOIN part same ON same.oid = above.confrelid WHERE above.oid = k.conparentid AND same.whole = part.whole))
+SELECT owner, incoming, nspname, relname,
 	ARRAY(SELECT attname::text FROM unnest(conkey) WITH ORDINALITY AS k (attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = conrelid ORDER BY n),
 	ARRAY(SELECT attname::text FROM unnest(confkey) WITH ORDINALITY AS k (attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = confrelid ORDER BY n),
-	condeferrable, confdeltype = 'r', confdeltype IN ('c', 'n', 'd')
-FROM pg_constraint JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace n ON n.oid = p.relnamespace
-WHERE contype = 'f' AND conrelid = ANY($1) ORDER BY conrelid, conname`
+	condeferrable, confdeltype = 'r', confdeltype IN ('c', 'n', 'd'), confupdtype IN ('c', 'n', 'd')
+FROM found JOIN pg_constraint USING (oid) JOIN pg_class other ON other.oid = CASE WHEN incoming THEN conrelid ELSE confrelid END
+JOIN pg_namespace n ON n.oid = other.relnamespace ORDER BY owner, conname, nspname, relname`
 
 func (c *conn) describeForeignKeys(ctx context.Context, found relations) error {
 	rows, err := collect[struct {
-		Table uint32
+		Table    uint32
+		Incoming bool
 		engine.TableName
-		Columns, ParentColumns    []string
-		Deferred, Restricts, Acts bool
+		Columns, ParentColumns                  []string
+		Deferred, Restricts, OnDelete, OnUpdate bool
 	}](ctx, c, foreignKeysQuery, found.oids)
 	for _, row := range rows {
 		table := found.tables[row.Table]
+		if row.Incoming {
+			table.Referenced = true
+			table.References = append(table.References, engine.Reference{
+				Child: row.TableName, Columns: row.Columns, ParentColumns: row.ParentColumns, OnDelete: row.OnDelete, OnUpdate: row.OnUpdate,
+			})
+			continue
+		}
 		table.ForeignKeys = append(table.ForeignKeys, engine.ForeignKey{
-			Columns: row.Columns, Parent: row.TableName, ParentColumns: row.ParentColumns, Deferred: row.Deferred, Restricts: row.Restricts, Acts: row.Acts,
+			Columns: row.Columns, Parent: row.TableName, ParentColumns: row.ParentColumns, Deferred: row.Deferred, Restricts: row.Restricts, Acts: row.OnDelete,
 		})
+	}
+	return err
+}
+
+const heirsQuery = `
+SELECT c.oid, nspname, heir.relname FROM pg_class c, LATERAL ` + family + ` f JOIN pg_class heir USING (oid) JOIN pg_namespace n ON n.oid = heir.relnamespace
+WHERE c.oid = ANY($1) AND heir.oid <> c.oid AND heir.relpersistence <> 't' ORDER BY 1, 2, 3`
+
+func (c *conn) describeHeirs(ctx context.Context, found relations) error {
+	if len(found.ancestors) == 0 {
+		return nil
+	}
+	rows, err := collect[struct {
+		Table uint32
+		engine.TableName
+	}](ctx, c, heirsQuery, found.ancestors)
+	for _, row := range rows {
+		found.tables[row.Table].Heirs = append(found.tables[row.Table].Heirs, row.TableName)
 	}
 	return err
 }

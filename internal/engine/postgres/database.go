@@ -42,6 +42,7 @@ type database struct {
 	config   *pgx.ConnConfig
 	watch    *watch.Watch
 	identity string
+	origin   engine.Origin
 	version  int
 
 	// The control connection holds the locks. It runs nothing long, so the
@@ -73,15 +74,27 @@ func Open(ctx context.Context, url string, _ engine.Access) (engine.Database, er
 	db.spare.Store(first)
 	db.rememberPlainText(first)
 	err = first.pgx.QueryRow(ctx, `SELECT current_setting('server_version_num')::int,
-		concat_ws(' ', oid, datname, extract(epoch FROM pg_postmaster_start_time()))
-		FROM pg_database WHERE datname = current_database()`).Scan(&db.version, &db.identity)
+		concat_ws(' ', oid, datname, extract(epoch FROM pg_postmaster_start_time())), datname
+		FROM pg_database WHERE datname = current_database()`).Scan(&db.version, &db.identity, &db.origin.Database)
 	if err == nil && db.version < oldestVersion {
 		err = errors.New("the server is older than PostgreSQL 12, the oldest that is supported")
+	}
+	if err == nil {
+		db.origin.Server, err = first.systemIdentifier(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(classify(err), db.Close())
 	}
 	return db, nil
+}
+
+// systemIdentifier is that of the cluster and its standbys. It is empty if the server keeps it to itself.
+func (c *conn) systemIdentifier(ctx context.Context) (identifier string, err error) {
+	err = classify(c.pgx.QueryRow(ctx, "SELECT system_identifier::text FROM pg_control_system()").Scan(&identifier))
+	if isDenial(err) {
+		return "", nil
+	}
+	return identifier, err
 }
 
 // rememberPlainText spares a lone server without TLS the offer of it under sslmode=prefer, which costs a process each time.
@@ -144,6 +157,9 @@ func (db *database) dialOver(ctx context.Context, line *watch.Line) (c *conn, er
 }
 
 func (db *database) Identity() string { return db.identity }
+
+// Origin implements engine.Originator.
+func (db *database) Origin() engine.Origin { return db.origin }
 
 func (db *database) Writers() engine.Connector {
 	return engine.Connector{Open: func(ctx context.Context) (engine.Conn, error) { return db.connect(ctx) }}

@@ -16,15 +16,16 @@ import (
 
 // Some codes, and two classes of them.
 const (
-	uniqueViolation     = "23505"
-	deadlock            = "40P01"
-	lockNotAvailable    = "55P03"
-	objectInUse         = "55006"
-	objectNotReady      = "55000"
-	undefinedObject     = "42704"
-	undefinedFile       = "58P01"
-	dataException       = "22"
-	constraintViolation = "23"
+	uniqueViolation       = "23505"
+	deadlock              = "40P01"
+	lockNotAvailable      = "55P03"
+	insufficientPrivilege = "42501"
+	objectInUse           = "55006"
+	objectNotReady        = "55000"
+	undefinedObject       = "42704"
+	undefinedFile         = "58P01"
+	dataException         = "22"
+	constraintViolation   = "23"
 )
 
 // Serialization failure, deadlock, too many connections, lock not available,
@@ -43,6 +44,9 @@ func codeOf(err error) string {
 	}
 	return ""
 }
+
+// isDenial reports whether the server has turned a statement down, and would do so again.
+func isDenial(err error) bool { return codeOf(err) != "" && engine.ClassOf(err) != engine.Transient }
 
 func classify(err error) error {
 	if err == nil {

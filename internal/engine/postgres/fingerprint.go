@@ -11,7 +11,7 @@ func (c *conn) Fingerprint(ctx context.Context, request engine.FingerprintReques
 	key := c.db.keyHash(request.Key)
 	fingerprint := &engine.Fingerprint{Leaf: func(n int) string { return fmt.Sprintf("(%s & %d)", key, n-1) }}
 	if request.ByVersion {
-		if fingerprint.Basis, err = c.versionBasis(ctx, request.Table); err != nil {
+		if fingerprint.Basis, err = c.versionBasis(ctx, request); err != nil {
 			return nil, err
 		}
 		seed := key

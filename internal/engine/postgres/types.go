@@ -103,6 +103,18 @@ func typeOf(oid uint32, modifier int32, enum bool) (t value.Type, carrier string
 	return text, "text"
 }
 
+// bitsOf gives Column.Bits of a base type.
+func bitsOf(oid uint32, modifier int32) int {
+	switch {
+	case oid == pgtype.BitOID && modifier > 0:
+		return int(modifier)
+	case oid == pgtype.BitOID || oid == pgtype.VarbitOID:
+		return engine.VaryingBits
+	default:
+		return 0
+	}
+}
+
 // printsUnlikeCast reports whether the text in which the server prints a column's values is not the field that Select gives.
 func printsUnlikeCast(column engine.Column) bool {
 	name := nativeOf(column).unlimited
@@ -130,6 +142,7 @@ func (dialect) Adapt(column engine.Column, _ bool) engine.Column {
 	if own, ok := column.Native.(native); ok {
 		own.sequence = ""
 		adapted.Type, adapted.Codec, adapted.Declared, adapted.Native = column.Type, column.Codec, column.Declared, own
+		adapted.Parsed, adapted.Bits = column.Parsed, column.Bits
 		return adapted
 	}
 	oid, name, modifier, limits := nearest(column.Type)

@@ -12,17 +12,16 @@ import (
 const yes = "1"
 
 func (c *conn) List(ctx context.Context) (listing engine.Listing, err error) {
-	rows, err := c.texts(ctx, `SELECT name, type <> 'table' FROM pragma_table_list
+	rows, err := c.texts(ctx, `SELECT name, type <> 'table', type = 'shadow' FROM pragma_table_list
 		WHERE schema = 'main' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name`)
 	for _, row := range rows {
-		listing.Tables = append(listing.Tables, engine.Listed{Name: engine.TableName{Name: row[0]}, Visible: true, ByNameOnly: row[1] == yes})
+		listing.Tables = append(listing.Tables, engine.Listed{Name: engine.TableName{Name: row[0]}, Visible: true, ByNameOnly: row[1] == yes, Part: row[2] == yes})
 	}
 	return listing, err
 }
 
 func (c *conn) Describe(ctx context.Context, names []engine.TableName) ([]*engine.Table, error) {
-	parents, err := c.texts(ctx, `SELECT DISTINCT k."table", iif(on_update IN ('CASCADE', 'SET NULL', 'SET DEFAULT'), k."to", NULL)
-		FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'`)
+	keys, err := c.foreignKeys(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -31,28 +30,24 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) ([]*engin
 		if tables[i], err = c.describe(ctx, name); err != nil {
 			return nil, fmt.Errorf("table %s: %w", name, err)
 		}
-		for _, parent := range parents {
-			if tables[i] == nil || !strings.EqualFold(parent[0], name.Name) {
-				continue
-			}
-			tables[i].Referenced = true
-			if at, _ := engine.Match(parent[1], engine.Names(tables[i].Columns)); at >= 0 {
-				tables[i].Columns[at].Followed = true
-			}
+		if tables[i] != nil {
+			addForeignKeys(tables[i], keys)
 		}
 	}
 	return tables, nil
 }
 
 func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Table, error) {
-	rows, err := c.texts(ctx, `SELECT s.rowid || ':' || rootpage, l.type, strict,
-		sql LIKE '%ON CONFLICT%' OR EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE)
+	rows, err := c.texts(ctx, `SELECT s.rowid || ':' || rootpage, l.type, strict, sql LIKE '%ON CONFLICT%'
 		FROM sqlite_schema s JOIN pragma_table_list(?1) l ON l.schema = 'main' WHERE s.name = ?1 AND s.type IN ('table', 'view')`, name.Name)
 	if len(rows) == 0 {
 		return nil, err
 	}
 	row := rows[0]
 	table := &engine.Table{Name: name, ID: row[0], View: row[1] != "table", Reacts: row[3] == yes}
+	if err := c.describeTriggers(ctx, table); err != nil {
+		return nil, err
+	}
 	key, err := c.describeColumns(ctx, table, row[2] == yes)
 	if err != nil || table.View {
 		return table, err
@@ -66,7 +61,7 @@ func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Tab
 		column := &table.Columns[table.Position(key[0])]
 		column.Nullable, column.Codec = false, rowidCell
 	}
-	return table, c.describeForeignKeys(ctx, table)
+	return table, nil
 }
 
 func (c *conn) describeColumns(ctx context.Context, table *engine.Table, strict bool) (key []string, err error) {
@@ -130,19 +125,47 @@ func (c *conn) describeIndexes(ctx context.Context, table *engine.Table) error {
 	return nil
 }
 
-func (c *conn) describeForeignKeys(ctx context.Context, table *engine.Table) error {
-	rows, err := c.texts(ctx, `SELECT seq, p.name, "from", on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT'),
-		(SELECT name FROM pragma_table_info(p.name) WHERE iif(k."to" IS NULL, pk = k.seq + 1, name = k."to" COLLATE NOCASE))
-		FROM pragma_foreign_key_list(?) k JOIN sqlite_schema p ON p.type = 'table' AND p.name = k."table" COLLATE NOCASE
-		ORDER BY id, seq`, table.Name.Name)
+type foreignKey struct {
+	engine.Reference
+	parent engine.TableName
+}
+
+// foreignKeys gives all of the file's. A key that names no columns of its parent means the primary key.
+func (c *conn) foreignKeys(ctx context.Context) (keys []foreignKey, err error) {
+	rows, err := c.texts(ctx, `SELECT seq, t.name, p.name, "from",
+		(SELECT name FROM pragma_table_info(p.name) WHERE iif(k."to" IS NULL, pk = k.seq + 1, name = k."to" COLLATE NOCASE)),
+		on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT'), on_update IN ('CASCADE', 'SET NULL', 'SET DEFAULT')
+		FROM sqlite_schema t, pragma_foreign_key_list(t.name) k JOIN sqlite_schema p ON p.type = 'table' AND p.name = k."table" COLLATE NOCASE
+		WHERE t.type = 'table' ORDER BY t.name, id, seq`)
 	for _, row := range rows {
 		if row[0] == "0" {
-			table.ForeignKeys = append(table.ForeignKeys, engine.ForeignKey{Parent: engine.TableName{Name: row[1]}, Deferred: true, Acts: row[3] == yes})
+			reference := engine.Reference{Child: engine.TableName{Name: row[1]}, OnDelete: row[5] == yes, OnUpdate: row[6] == yes}
+			keys = append(keys, foreignKey{reference, engine.TableName{Name: row[2]}})
 		}
-		key := &table.ForeignKeys[len(table.ForeignKeys)-1]
-		key.Columns, key.ParentColumns = append(key.Columns, row[2]), append(key.ParentColumns, row[4])
+		key := &keys[len(keys)-1]
+		key.Columns, key.ParentColumns = append(key.Columns, row[3]), append(key.ParentColumns, row[4])
 	}
-	return err
+	return keys, err
+}
+
+// addForeignKeys gives a table the keys that it has, and those that point at it.
+func addForeignKeys(table *engine.Table, keys []foreignKey) {
+	for _, key := range keys {
+		if key.Child.Name == table.Name.Name {
+			table.ForeignKeys = append(table.ForeignKeys, engine.ForeignKey{
+				Columns: key.Columns, Parent: key.parent, ParentColumns: key.ParentColumns, Deferred: true, Acts: key.OnDelete,
+			})
+		}
+		if key.parent.Name != table.Name.Name {
+			continue
+		}
+		table.Referenced, table.References = true, append(table.References, key.Reference)
+		for _, name := range key.ParentColumns {
+			if at := table.Position(name); at >= 0 && key.OnUpdate {
+				table.Columns[at].Followed = true
+			}
+		}
+	}
 }
 
 // PinIdentities implements engine.IdentityPinner. A table's ID is its row in

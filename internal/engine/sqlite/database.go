@@ -98,6 +98,9 @@ func fileURI(path string) string {
 
 func (db *database) Identity() string { return db.path }
 
+// Origin implements engine.Originator.
+func (db *database) Origin() engine.Origin { return engine.Origin{Database: db.path} }
+
 // Writers gives one connection, since SQLite has one writer at a time. The old
 // way to rename a table is the one that leaves views and triggers alone.
 func (db *database) Writers() engine.Connector {

@@ -63,7 +63,7 @@ func (c *conn) Fingerprint(_ context.Context, request engine.FingerprintRequest)
 	switch {
 	case request.ByVersion:
 		return nil, &engine.UnavailableError{Reason: "SQLite has no row versions", Always: true}
-	case !request.Named:
+	case !request.Named && !request.OfTarget:
 		return nil, &engine.UnavailableError{Reason: "hashing a local file saves no reading", Always: true}
 	}
 	key, hashed := engine.Qualify(c, "", engine.Names(request.Key)), engine.Qualify(c, "", engine.Names(request.Table.Columns))
