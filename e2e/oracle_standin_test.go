@@ -121,7 +121,7 @@ func TestOracleRoundTrips(t *testing.T) {
 	}
 }
 
-func openOracle(t *testing.T, db *enginetest.DB, access engine.Access) (engine.Database, engine.Conn) {
+func openDatabase(t *testing.T, db *enginetest.DB, access engine.Access) (engine.Database, engine.Conn) {
 	t.Helper()
 	opened, err := drivers.Open(t.Context(), db.URL, access)
 	must(t, err)
@@ -135,7 +135,7 @@ func TestOracleLoadNamesTheRefusedRowAndKeepsNone(t *testing.T) {
 	t.Parallel()
 	db := enginetest.NewDB(t, oracle(t))
 	db.Exec("CREATE TABLE picky (n NUMBER(9) CHECK (n <> 2500))")
-	_, conn := openOracle(t, db, engine.Write)
+	_, conn := openDatabase(t, db, engine.Write)
 	listing, err := conn.List(t.Context())
 	must(t, err)
 	tables, err := conn.Describe(t.Context(), []engine.TableName{{Schema: listing.DefaultSchema, Name: "PICKY"}})
@@ -173,7 +173,7 @@ func TestOracleStatementsParse(t *testing.T) {
 	p.With("--table", "items=copied", "--table", "notes=copied_notes").Sync(counts{Inserted: 5})
 
 	var log sqlcheck.Log
-	opened, conn := openOracle(t, db, engine.Read)
+	opened, conn := openDatabase(t, db, engine.Read)
 	must(t, log.Shared(t.Context(), sqlcheck.Subject{Dialect: opened, Fingerprint: conn.Fingerprint}))
 	for _, statement := range oracleStatements(db) {
 		if byDriver := strings.Contains(statement.sql, "sys.nls_session_parameters"); !byDriver {

@@ -37,7 +37,25 @@ func Wrap(ctx context.Context, conn engine.Conn, d engine.Dialect, name string, 
 	if err := cmp.Or(err, checkNames(table.Columns)); err != nil {
 		return nil, "", err
 	}
+	filtered, err := Filtered(ctx, conn, sql)
+	if err != nil {
+		return nil, "", err
+	}
+	table.Filtered = table.Filtered || filtered
 	return table, "", nil
+}
+
+// policyReader is a Conn that can tell of row security from a query's words, without describing the query.
+type policyReader interface {
+	QueryIsFiltered(ctx context.Context, sql engine.SQL) (bool, error)
+}
+
+// Filtered reports whether a policy may hide rows from a query, as far as its engine can tell from the words.
+func Filtered(ctx context.Context, conn engine.Conn, sql engine.SQL) (bool, error) {
+	if reader, ok := conn.(policyReader); ok {
+		return reader.QueryIsFiltered(ctx, sql)
+	}
+	return false, nil
 }
 
 var errNoRows = errors.New("the query gives no set of rows; end it with a SELECT, or call a procedure that returns one")

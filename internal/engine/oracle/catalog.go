@@ -29,12 +29,16 @@ FROM all_tab_cols
 WHERE owner = :1 AND table_name = :2 AND (hidden_column = 'NO' OR user_generated = 'YES')
 ORDER BY column_id, internal_column_id`
 
-	tableQuery = `SELECT t.num_rows,
-	(SELECT COUNT(*) FROM all_triggers g WHERE g.table_owner = t.owner AND g.table_name = t.table_name AND g.status = 'ENABLED'),
-	(SELECT COUNT(*) FROM all_constraints p, all_constraints c
-		WHERE p.owner = t.owner AND p.table_name = t.table_name AND c.r_owner = p.owner AND c.r_constraint_name = p.constraint_name
-		AND c.constraint_type = 'R' AND c.status = 'ENABLED')
-FROM all_tables t WHERE t.owner = :1 AND t.table_name = :2`
+	tableQuery = `SELECT t.num_rows, g.trigger_name FROM all_tables t
+LEFT JOIN all_triggers g ON g.table_owner = t.owner AND g.table_name = t.table_name AND g.status = 'ENABLED'
+WHERE t.owner = :1 AND t.table_name = :2 ORDER BY g.trigger_name`
+
+	referencesQuery = `SELECT k.owner, k.table_name, k.constraint_name, c.column_name, p.column_name, k.delete_rule
+FROM all_cons_columns p, all_constraints k, all_cons_columns c
+WHERE p.owner = :1 AND p.table_name = :2 AND k.r_owner = p.owner AND k.r_constraint_name = p.constraint_name
+	AND k.constraint_type = 'R' AND k.status = 'ENABLED'
+	AND c.owner = k.owner AND c.constraint_name = k.constraint_name AND c.position = p.position
+ORDER BY k.owner, k.constraint_name, c.position`
 
 	keysQuery = `SELECT k.constraint_name, k.constraint_type, c.column_name
 FROM all_constraints k, all_cons_columns c
@@ -84,7 +88,7 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) (tables [
 			return nil, err
 		}
 	}
-	return tables, nil
+	return tables, c.describePolicies(ctx, tables)
 }
 
 func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Table, error) {
@@ -95,7 +99,9 @@ func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Tab
 	if err := c.describeColumns(ctx, table); err != nil || table.View {
 		return table, err
 	}
-	for _, describe := range []func(context.Context, *engine.Table) error{c.describeTable, c.describeKeys, c.describeIndexes, c.describeForeignKeys} {
+	for _, describe := range []func(context.Context, *engine.Table) error{
+		c.describeTable, c.describeKeys, c.describeIndexes, c.describeForeignKeys, c.describeReferences,
+	} {
 		if err := describe(ctx, table); err != nil {
 			return nil, err
 		}
@@ -110,7 +116,7 @@ func (c *conn) find(ctx context.Context, name engine.TableName) (*engine.Table, 
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	return &engine.Table{Name: name, View: found[0].kind == "VIEW", ID: found[0].id, Storage: found[0].segment}, nil
+	return &engine.Table{Name: name, View: found[0].kind == "VIEW", ID: found[0].id, Storage: found[0].segment, NoSnapshot: c.db.noSnapshot()}, nil
 }
 
 func (c *conn) describeColumns(ctx context.Context, table *engine.Table) error {
@@ -145,11 +151,34 @@ func (c *conn) describeColumns(ctx context.Context, table *engine.Table) error {
 }
 
 func (c *conn) describeTable(ctx context.Context, table *engine.Table) error {
-	type counts struct{ rows, triggers, referrers string }
-	found, err := about(ctx, c, func(n *counts) []*string { return []*string{&n.rows, &n.triggers, &n.referrers} }, tableQuery, table.Name)
-	for _, n := range found {
-		table.Rows, table.Reacts, table.Referenced = int64(integer(n.rows)), n.triggers != "0", n.referrers != "0"
+	type row struct{ rows, trigger string }
+	found, err := about(ctx, c, func(r *row) []*string { return []*string{&r.rows, &r.trigger} }, tableQuery, table.Name)
+	for _, r := range found {
+		table.Rows = int64(integer(r.rows))
+		if r.trigger != "" {
+			table.Reacts, table.Triggers = true, append(table.Triggers, "trigger "+r.trigger)
+		}
 	}
+	return err
+}
+
+// describeReferences never sets OnUpdate, since Oracle has no such action.
+func (c *conn) describeReferences(ctx context.Context, table *engine.Table) error {
+	type row struct {
+		child                                engine.TableName
+		name, column, parentColumn, onDelete string
+	}
+	rows, err := about(ctx, c, func(r *row) []*string {
+		return []*string{&r.child.Schema, &r.child.Name, &r.name, &r.column, &r.parentColumn, &r.onDelete}
+	}, referencesQuery, table.Name)
+	for _, parts := range runs(rows, func(r row) string { return quote(r.child.Schema) + quote(r.name) }) {
+		table.References = append(table.References, engine.Reference{
+			Child: parts[0].child, OnDelete: parts[0].onDelete != "NO ACTION",
+			Columns:       engine.Map(parts, func(r row) string { return r.column }),
+			ParentColumns: engine.Map(parts, func(r row) string { return r.parentColumn }),
+		})
+	}
+	table.Referenced = len(table.References) > 0
 	return err
 }
 

@@ -16,6 +16,9 @@ type database struct {
 	settings
 	watch    *watch.Watch
 	identity string
+	origin   engine.Origin
+	// user is the one who has logged in.
+	user string
 	// currentSchema takes the tables that are named without one.
 	currentSchema string
 	// flashback and crypto are set if DBMS_FLASHBACK and DBMS_CRYPTO are granted.
@@ -25,7 +28,8 @@ type database struct {
 
 const (
 	versionQuery = "SELECT version FROM product_component_version WHERE product LIKE 'Oracle%'"
-	factsQuery   = `SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'),
+	factsQuery   = `SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'), SYS_CONTEXT('USERENV', 'SESSION_USER'),
+	SYS_CONTEXT('USERENV', 'DBID'), SYS_CONTEXT('USERENV', 'CON_NAME'),
 	SYS_CONTEXT('USERENV', 'SERVER_HOST') || ' ' || SYS_CONTEXT('USERENV', 'DB_UNIQUE_NAME') || ' ' || SYS_CONTEXT('USERENV', 'CON_NAME'),
 	NLS_CHARSET_ID(t.value), t.value, NLS_CHARSET_ID(n.value), n.value
 FROM nls_database_parameters t, nls_database_parameters n
@@ -84,7 +88,7 @@ func (c *conn) checkVersion(ctx context.Context, access engine.Access) error {
 
 func (db *database) learnFacts(ctx context.Context, c *conn) error {
 	var place, textID, textName, nationalID, nationalName string
-	err := c.oneRow(ctx, factsQuery, &db.currentSchema, &place, &textID, &textName, &nationalID, &nationalName)
+	err := c.oneRow(ctx, factsQuery, &db.currentSchema, &db.user, &db.origin.Server, &db.origin.Database, &place, &textID, &textName, &nationalID, &nationalName)
 	if err != nil {
 		return err
 	}
@@ -114,6 +118,9 @@ func (db *database) learnGrants(ctx context.Context, c *conn) error {
 }
 
 func (db *database) Identity() string { return db.identity }
+
+// Origin implements engine.Originator. The number is the same for every instance of a cluster, and for a standby.
+func (db *database) Origin() engine.Origin { return db.origin }
 
 func (db *database) Writers() engine.Connector {
 	return engine.Connector{Open: func(ctx context.Context) (engine.Conn, error) { return db.connect(ctx, writerSetup...) }}

@@ -23,6 +23,7 @@ var onlyAlone = []int{907, 2287, 32034}
 
 // DescribeQuery implements engine.QueryRunner.
 func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
+	table.NoSnapshot = c.db.noSnapshot()
 	err := c.watched(ctx, func() (err error) {
 		table.Columns, err = c.Shape(ctx, engine.Shape(c.db, table), results{dialect: c.db.dialect})
 		return err

@@ -30,6 +30,9 @@ func readOnly(ctx context.Context, c *conn) error {
 	return c.run(ctx, "SET TRANSACTION READ ONLY")
 }
 
+// noSnapshot reports whether each statement sees a moment of its own. Oracle gives SYS neither kind of snapshot.
+func (db *database) noSnapshot() bool { return db.unsynchronized || db.user == administrator }
+
 // Moment implements engine.Joinable.
 func (c *conn) Moment() (string, error) {
 	if c.db.unsynchronized || c.db.flashback {

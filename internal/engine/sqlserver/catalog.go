@@ -63,21 +63,27 @@ func (c *conn) describe(ctx context.Context, names []engine.TableName) ([]*engin
 	if err != nil || len(existing) == 0 {
 		return tables, err
 	}
-	found := objects{map[int64]*engine.Table{}, engine.List(existing, func(id int64) string { return strconv.FormatInt(id, 10) })}
+	found := objects{map[int64]*engine.Table{}, idList(existing)}
 	if err := c.describeTables(ctx, found); err != nil {
 		return nil, err
 	}
 	for i, id := range ids {
 		if tables[i] = found.tables[id]; tables[i] != nil {
-			tables[i].Name = names[i]
+			tables[i].Name, tables[i].NoSnapshot = names[i], !c.facts.snapshots
 		}
 	}
-	for _, describe := range []func(context.Context, objects) error{c.describeColumns, c.describeIndexes, c.describeForeignKeys} {
+	for _, describe := range []func(context.Context, objects) error{
+		c.describeColumns, c.describeIndexes, c.describeForeignKeys, c.describeTriggers, c.describeFilters,
+	} {
 		if err := describe(ctx, found); err != nil {
 			return nil, err
 		}
 	}
 	return tables, nil
+}
+
+func idList(ids []int64) string {
+	return engine.List(ids, func(id int64) string { return strconv.FormatInt(id, 10) })
 }
 
 // objectIDs gives zero for a name that nothing has.
@@ -90,11 +96,12 @@ func (c *conn) objectIDs(ctx context.Context, names []engine.TableName) ([]int64
 	return ids, c.Classify(c.Conn.QueryRowContext(ctx, query, args...).Scan(places...))
 }
 
-// An object_id may be used again, but not with the same time of creation.
+// An object_id may be used again, but not with the same time of creation. The catalog
+// hides a foreign key with its table, but the parent's property still tells of it.
 const tablesQuery = `
 SELECT o.object_id, CONCAT(o.object_id, N' ', CONVERT(nvarchar(30), o.create_date, 121)), o.is_view,
-	CASE WHEN EXISTS (SELECT 1 FROM sys.foreign_keys k WHERE k.referenced_object_id = o.object_id AND k.is_disabled = 0) THEN 1 ELSE 0 END,
-	CASE WHEN EXISTS (SELECT 1 FROM sys.triggers t WHERE t.parent_id = o.object_id AND t.is_disabled = 0) THEN 1 ELSE 0 END,
+	CASE WHEN OBJECTPROPERTY(o.object_id, 'TableHasForeignRef') = 1
+		AND NOT EXISTS (SELECT 1 FROM sys.foreign_keys k WHERE k.referenced_object_id = o.object_id) THEN 1 ELSE 0 END,
 	COALESCE((SELECT SUM(p.[rows]) FROM sys.partitions p WHERE p.object_id = o.object_id AND p.index_id < 2), 0)
 FROM (SELECT object_id, create_date, 0 AS is_view FROM sys.tables WHERE object_id IN (%[1]s)
 	UNION ALL SELECT object_id, create_date, 1 FROM sys.views WHERE object_id IN (%[1]s)) o`
@@ -105,9 +112,12 @@ func (c *conn) describeTables(ctx context.Context, found objects) error {
 		table engine.Table
 	}
 	rows, err := sqlconn.Select(ctx, c.Session, func(r *row) []any {
-		return []any{&r.id, &r.table.ID, &r.table.View, &r.table.Referenced, &r.table.Reacts, &r.table.Rows}
+		return []any{&r.id, &r.table.ID, &r.table.View, &r.table.Referenced, &r.table.Rows}
 	}, fmt.Sprintf(tablesQuery, found.list))
 	for _, r := range rows {
+		if r.table.Referenced {
+			r.table.Unwritable = "a table that this user cannot see refers to it, and a change might cascade there; have VIEW DEFINITION granted on that table or on the database"
+		}
 		found.tables[r.id] = &r.table
 	}
 	return err
@@ -124,7 +134,9 @@ SELECT c.object_id, c.column_id, CAST(c.name AS nvarchar(128)),
 	CASE WHEN c.is_computed = 1 AND COALESCE(COLUMNPROPERTY(c.object_id, c.name, 'IsDeterministic'), 0) = 0 THEN 1 ELSE 0 END,
 	c.is_masked, CASE WHEN c.encryption_type IS NULL THEN 0 ELSE 1 END,
 	CASE WHEN EXISTS (SELECT 1 FROM sys.foreign_key_columns f INNER JOIN sys.foreign_keys k ON k.object_id = f.constraint_object_id
-		WHERE f.referenced_object_id = c.object_id AND f.referenced_column_id = c.column_id AND k.update_referential_action <> 0) THEN 1 ELSE 0 END
+		WHERE f.referenced_object_id = c.object_id AND f.referenced_column_id = c.column_id AND k.update_referential_action <> 0) THEN 1 ELSE 0 END,
+	COALESCE((SELECT N'xml(' + QUOTENAME(SCHEMA_NAME(x.schema_id)) + N'.' + QUOTENAME(x.name) + N')'
+		FROM sys.xml_schema_collections x WHERE x.xml_collection_id = c.xml_collection_id), N'')
 FROM sys.columns c WHERE c.object_id IN (%s) AND c.is_hidden = 0 AND c.is_column_set = 0 ORDER BY c.object_id, c.column_id`
 
 func (c *conn) describeColumns(ctx context.Context, found objects) error {
@@ -138,6 +150,7 @@ func (c *conn) describeColumns(ctx context.Context, found objects) error {
 		return []any{
 			&r.id, &r.own.number, &r.name, &r.own.name, &r.own.assembly, &r.own.length, &r.own.precision, &r.own.scale,
 			&r.own.collation, &r.own.codePage, &r.nullable, &r.identity, &r.computed, &r.own.volatile, &r.own.masked, &r.encrypted, &r.followed,
+			&r.own.typedXML,
 		}
 	}, fmt.Sprintf(columnsQuery, found.list))
 	if err != nil {
@@ -241,42 +254,6 @@ func (c *conn) describeIndexes(ctx context.Context, found objects) error {
 			// Without its hidden column the index proves nothing.
 			index.Plain, index.Primary = false, false
 		}
-	}
-	return err
-}
-
-const foreignKeysQuery = `
-SELECT k.parent_object_id, k.object_id, COALESCE(OBJECT_SCHEMA_NAME(k.referenced_object_id), N''), COALESCE(OBJECT_NAME(k.referenced_object_id), N''),
-	k.referenced_object_id, CASE WHEN k.delete_referential_action = 0 THEN 0 ELSE 1 END, c.parent_column_id, c.referenced_column_id,
-	COALESCE(COL_NAME(k.referenced_object_id, c.referenced_column_id), N'')
-FROM sys.foreign_keys k INNER JOIN sys.foreign_key_columns c ON c.constraint_object_id = k.object_id
-WHERE k.parent_object_id IN (%s) AND k.is_disabled = 0 ORDER BY k.parent_object_id, k.object_id, c.constraint_column_id`
-
-func (c *conn) describeForeignKeys(ctx context.Context, found objects) error {
-	type row struct {
-		id, keyID, parentID  int64
-		key                  engine.ForeignKey
-		column, parentNumber int
-		parentColumn         string
-	}
-	rows, err := sqlconn.Select(ctx, c.Session, func(r *row) []any {
-		return []any{&r.id, &r.keyID, &r.key.Parent.Schema, &r.key.Parent.Name, &r.parentID, &r.key.Acts, &r.column, &r.parentNumber, &r.parentColumn}
-	}, fmt.Sprintf(foreignKeysQuery, found.list))
-	for i, r := range rows {
-		table, parent := found.tables[r.id], found.tables[r.parentID]
-		if table == nil {
-			continue
-		}
-		// Tables are ordered by comparing names, so both ends must be spelled alike.
-		if name, ok := columnName(parent, r.parentNumber); ok {
-			r.key.Parent, r.parentColumn = parent.Name, name
-		}
-		if i == 0 || rows[i-1].keyID != r.keyID {
-			table.ForeignKeys = append(table.ForeignKeys, r.key)
-		}
-		key := &table.ForeignKeys[len(table.ForeignKeys)-1]
-		name, _ := columnName(table, r.column)
-		key.Columns, key.ParentColumns = append(key.Columns, name), append(key.ParentColumns, r.parentColumn)
 	}
 	return err
 }

@@ -12,18 +12,27 @@ import (
 
 type database struct {
 	dialect
-	settings settings
-	watch    *watch.Watch
-	name     string
-	identity string
-	// snapshots is set if the database allows them and the URL does not decline.
-	snapshots bool
+	settings  settings
+	watch     *watch.Watch
+	origin    engine.Origin
+	identity  string
+	facts     facts
 	babelfish bool
 
 	// The control connection holds the locks. It runs nothing long, so the
 	// server frees them the moment that the process ends.
 	mutex   sync.Mutex
 	control *conn
+}
+
+// facts are what holds for all of a database's connections.
+type facts struct {
+	// snapshots is set if the database allows them and the URL does not decline.
+	snapshots bool
+	// rowSecurity is set if the server has security policies and masks at all.
+	rowSecurity bool
+	// seesAll is set if the catalog hides none of the database's objects from this user.
+	seesAll bool
 }
 
 // Open implements engine.Opener.
@@ -52,7 +61,9 @@ const versionProbe = "SELECT TOP (0) is_hidden FROM sys.columns"
 
 const identityQuery = `
 SELECT name, CONCAT(@@SERVERNAME, N' ', name, N' ', CONVERT(nvarchar(30), create_date, 121)), snapshot_isolation_state,
-	CASE WHEN @@VERSION LIKE 'Babelfish%' THEN 1 ELSE 0 END
+	CASE WHEN @@VERSION LIKE 'Babelfish%' THEN 1 ELSE 0 END, COALESCE(@@SERVERNAME, N''),
+	CASE WHEN OBJECT_ID(N'sys.security_predicates') IS NULL THEN 0 ELSE 1 END,
+	CASE WHEN HAS_PERMS_BY_NAME(QUOTENAME(name), 'DATABASE', 'VIEW DEFINITION') = 1 THEN 1 ELSE 0 END
 FROM sys.databases WHERE name = DB_NAME()`
 
 func (db *database) identify(ctx context.Context) error {
@@ -64,12 +75,16 @@ func (db *database) identify(ctx context.Context) error {
 		return err
 	}
 	var state int
-	err = db.control.Conn.QueryRowContext(ctx, identityQuery).Scan(&db.name, &db.identity, &state, &db.babelfish)
-	db.snapshots = state == 1 && db.settings.snapshots
+	err = db.control.Conn.QueryRowContext(ctx, identityQuery).Scan(
+		&db.origin.Database, &db.identity, &state, &db.babelfish, &db.origin.Server, &db.facts.rowSecurity, &db.facts.seesAll)
+	db.facts.snapshots = state == 1 && db.settings.snapshots
 	return db.control.Classify(err)
 }
 
 func (db *database) Identity() string { return db.identity }
+
+// Origin implements engine.Originator.
+func (db *database) Origin() engine.Origin { return db.origin }
 
 func (db *database) Writers() engine.Connector {
 	return engine.Connector{Open: func(ctx context.Context) (engine.Conn, error) { return db.connect(ctx) }}

@@ -35,6 +35,11 @@ func (c *conn) Fingerprint(ctx context.Context, request engine.FingerprintReques
 			return nil, err
 		}
 		fingerprint.Row = hashParts(append(c.dialect.parts(request.Key), number("CONVERT(bigint, "+c.dialect.Quote(version.Name)+")")))
+		if request.OfTarget {
+			// A version is unique in its database, and a restore takes the stored fingerprints back with the rows.
+			fingerprint.Basis = columnBasis(table.Columns)
+			return fingerprint, nil
+		}
 		fingerprint.Basis, err = c.versionBasis(ctx, table)
 		return fingerprint, err
 	case request.Expression != "":

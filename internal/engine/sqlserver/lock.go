@@ -19,7 +19,7 @@ func (db *database) TryLock(ctx context.Context, name string) (unlock func(), ok
 	db.mutex.Lock()
 	defer db.mutex.Unlock()
 	// Long names are cut short, and Babelfish has one set of locks for all databases.
-	resource := fmt.Sprintf("rowferry %x", xxh3.HashString(db.name+" "+name))
+	resource := fmt.Sprintf("rowferry %x", xxh3.HashString(db.origin.Database+" "+name))
 	// A cancelled call could spoil the connection, and free the other locks early.
 	ctx = context.WithoutCancel(ctx)
 	var status int32

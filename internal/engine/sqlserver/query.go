@@ -16,7 +16,7 @@ func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
 	columns, failure := c.Shape(ctx, shape, results{})
 	switch {
 	case failure == nil:
-		table.Columns = columns
+		table.Columns, table.NoSnapshot = columns, !c.facts.snapshots
 		return c.describeCollations(ctx, table, shape)
 	case hasNumber(failure, unnamedColumn, repeatedColumn):
 		return fmt.Errorf("%w; give each column a name of its own with AS", failure)

@@ -14,6 +14,7 @@ import (
 type conn struct {
 	*sqlconn.Session
 	dialect dialect
+	facts   facts
 	// babelfish is set for PostgreSQL's imitation of the server, which has quirks.
 	babelfish bool
 	// lockWait is that of the innermost Briefly, or zero.

@@ -13,7 +13,7 @@ const beginSnapshot = "SET TRANSACTION ISOLATION LEVEL SNAPSHOT; BEGIN TRANSACTI
 
 // Readers gives one connection where there are snapshots, since two cannot share one.
 func (db *database) Readers(view engine.View) (readers engine.Connector) {
-	snapshot := db.snapshots && len(view.Tables)+len(view.Queries) > 0
+	snapshot := db.facts.snapshots && len(view.Tables)+len(view.Queries) > 0
 	if snapshot {
 		readers.Most = 1
 	}

@@ -20,9 +20,9 @@ import (
 // catalog answers as a server with one table would, where the code needs a row.
 func catalog(statement string, _ []driver.NamedValue) ([][]driver.Value, error) {
 	for start, row := range map[string][]driver.Value{
-		identityQuery: {"dw", "server dw", int64(1), false}, startQuery: {"start", true}, forkQuery: {"fork"},
+		identityQuery: {"dw", "server dw", int64(1), false, "server", true, false}, startQuery: {"start", true}, forkQuery: {"fork"},
 		"SELECT COALESCE(SCHEMA_NAME": {"dbo"}, "SELECT COALESCE(OBJECT_ID": {int64(7)}, "SELECT CASE WHEN SCHEMA_ID": {true},
-		"\nSELECT o.object_id": {int64(7), "7", false, false, false, int64(0)},
+		"\nSELECT o.object_id": {int64(7), "7", false, false, int64(0)},
 	} {
 		if strings.HasPrefix(statement, start) {
 			return [][]driver.Value{row}, nil
@@ -82,6 +82,7 @@ func everyStatement(t *testing.T) []string {
 	log.Add(needs[0].Create, needs[0].Drop)
 	changeDefinitions(t, &log)
 	readTheLog(t, &log)
+	askOfSecurity(t, &log)
 	return log.Statements()
 }
 

@@ -23,7 +23,7 @@ type rows = [][]driver.Value
 // salesCatalog answers for a table with one of everything that a shadow must match.
 func salesCatalog(statement string, args []driver.NamedValue) (rows, error) {
 	column := func(number int, name, kind string, length int, collation string, nullable, identity, computed bool) []driver.Value {
-		return []driver.Value{int64(7), int64(number), name, kind, false, int64(length), int64(10), int64(0), collation, int64(1252), nullable, identity, computed, false, false, false, false}
+		return []driver.Value{int64(7), int64(number), name, kind, false, int64(length), int64(10), int64(0), collation, int64(1252), nullable, identity, computed, false, false, false, false, ""}
 	}
 	index := func(id, kind, fill int, name, filter, compression string, unique, primary bool) []driver.Value {
 		return []driver.Value{int64(id), int64(kind), int64(fill), name, filter, "DATA", compression, unique, primary, false, false, false, false, true, true}

@@ -36,6 +36,8 @@ type native struct {
 	codePage         int
 	// assembly is set for geography and other CLR types.
 	assembly bool
+	// typedXML spells the type of an xml column that has a schema collection.
+	typedXML string
 
 	// number is never given to another column of the table.
 	number int
@@ -61,6 +63,9 @@ func (n native) collates() bool { return n.narrow() || n.is("nchar", "nvarchar",
 func (n native) hasLength() bool {
 	return n.is("char", "varchar", "nchar", "nvarchar", "binary", "varbinary")
 }
+
+// parsed types are stored as their meaning, and spelled anew when they are read.
+func (n native) parsed() bool { return n.is("xml", "json", "vector") }
 
 // legacyLarge types are those that the max types have replaced.
 func (n native) legacyLarge() bool { return n.is("text", "ntext", "image") }
@@ -192,7 +197,7 @@ func (n native) meaning() value.Type {
 func (n native) column(name string, nullable bool) engine.Column {
 	return engine.Column{
 		Name: name, Nullable: nullable, Type: n.meaning(), Codec: n.codec(), Declared: n.declared(), Collation: n.collation, Native: n,
-		Parsed: n.is("xml", "json", "vector"),
+		Parsed: n.parsed(),
 	}
 }
 
@@ -205,7 +210,7 @@ func (dialect) Adapt(column engine.Column, key bool) engine.Column {
 		// The copy keeps the source's versions instead of counting its own.
 		own = native{name: "binary", length: 8}
 	}
-	own.volatile, own.masked = false, false
+	own.volatile, own.masked, own.typedXML = false, false, ""
 	return own.column(column.Name, column.Nullable)
 }
 

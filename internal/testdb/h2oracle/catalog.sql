@@ -63,7 +63,14 @@ FROM (SELECT *, COALESCE(SUBSTRING(domain_name, 2), CASE
 CREATE VIEW all_tab_identity_cols AS
 SELECT table_schema owner, table_name, identity_generation generation_type FROM information_schema.columns WHERE is_identity = 'YES';
 
-CREATE VIEW all_triggers AS SELECT event_object_schema table_owner, event_object_table table_name, 'ENABLED' status FROM information_schema.triggers;
+CREATE VIEW all_triggers AS SELECT event_object_schema table_owner, event_object_table table_name, trigger_name, 'ENABLED' status
+FROM information_schema.triggers;
+
+-- H2 enforces none of these. A test fills them, to say what the dictionary would.
+CREATE TABLE all_policies (object_owner VARCHAR, object_name VARCHAR, sel VARCHAR DEFAULT 'YES', enable VARCHAR DEFAULT 'YES');
+CREATE TABLE all_dependencies (owner VARCHAR, name VARCHAR, referenced_owner VARCHAR, referenced_name VARCHAR);
+CREATE TABLE all_synonyms (owner VARCHAR, synonym_name VARCHAR, table_owner VARCHAR, table_name VARCHAR);
+CREATE TABLE session_privs (privilege VARCHAR);
 
 CREATE VIEW all_constraints AS
 SELECT k.constraint_schema owner, k.constraint_name, k.table_name, TRANSLATE(LEFT(k.constraint_type, 1), 'F', 'R') constraint_type, 'ENABLED' status,
