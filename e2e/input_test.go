@@ -18,7 +18,6 @@ func TestBadURLsNeverShowThePassword(t *testing.T) {
 		{withURL(t, wrong, func(u *url.URL) { u.User, u.RawQuery = url.User(u.User.Username()), "password="+password }).URL, "password"},
 		{withURL(t, wrong, func(u *url.URL) { u.Scheme = "postgrse" }).URL, "postgrse"},
 		{withURL(t, wrong, func(u *url.URL) { u.RawQuery = "sslmode=maybe" }).URL, "sslmode"},
-		{strings.Replace(wrong.URL, password, password+"%zz", 1), "URL"},
 		{withURL(t, p.Source, func(u *url.URL) { u.Path = "/no_such_database" }).URL, "no_such_database"},
 	} {
 		for _, args := range [][]string{

@@ -11,7 +11,6 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/flow"
 	"github.com/rowferry/rowferry/internal/read"
-	"github.com/rowferry/rowferry/internal/reject"
 	"github.com/rowferry/rowferry/internal/spill"
 	"github.com/rowferry/rowferry/internal/value"
 )
@@ -74,6 +73,9 @@ func (s *sorter) sort(ctx context.Context, batch []change) error {
 			return err
 		}
 		if row.Leaf == oldRow {
+			if row.Fate == flow.Rejected {
+				s.Standing.StrikeRow(row.Bad.Key, s.Spell(row))
+			}
 			if s.former = s.former[:0]; s.inside(row) || row.Fate == flow.Rejected {
 				s.former = append(s.former, s.targetKey(row)...)
 			}
@@ -133,7 +135,7 @@ func (s *sorter) arrive(c *change, row *flow.Row) error {
 		}
 	}
 	if row.Fate == flow.Rejected {
-		e.kind, e.row = rejected, rejection{row.Bad, reject.Spell(s.Columns, row.Source), row.Fatal()}.pack()
+		e.kind, e.row = rejected, rejection{row.Bad, s.Spell(row), row.Fatal()}.pack()
 	}
 	switch {
 	case e.key != nil:

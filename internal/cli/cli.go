@@ -30,8 +30,9 @@ var version string
 // invocation is one run of the program.
 type invocation struct {
 	stdout, stderr io.Writer
-	// urls are the connections whose passwords no output may hold.
+	// urls are the connections whose passwords no output may hold, like the secrets of parameters.
 	urls     []string
+	secrets  []string
 	scrubber *secret.Scrubber
 
 	json bool
@@ -48,7 +49,7 @@ type invocation struct {
 func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	inv := &invocation{stdout: stdout, stderr: stderr}
 	// Usage errors repeat arguments, before there is a job to take URLs from.
-	inv.protect(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !strings.Contains(arg, "://") }))
+	inv.protect(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !strings.Contains(arg, "://") }), nil)
 
 	root := inv.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // Cobra reads os.Args if they are nil.
@@ -72,9 +73,10 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return exitSuccess
 }
 
-func (inv *invocation) protect(urls []string) {
+func (inv *invocation) protect(urls, secrets []string) {
+	inv.secrets = append(inv.secrets, secrets...)
 	inv.urls = slices.Compact(slices.Sorted(slices.Values(append(inv.urls, urls...))))
-	inv.scrubber = secret.NewScrubber(inv.urls...)
+	inv.scrubber = secret.NewScrubber(inv.urls...).And(inv.secrets...)
 }
 
 // printable makes text from a user, a database or a driver safe to show.

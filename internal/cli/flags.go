@@ -21,7 +21,7 @@ func addJobFlags(cmd *cobra.Command, f *job.Flags) {
 	flags.StringArrayVar(&f.To, "to", nil, "`URL` of a target database; repeatable")
 	flags.StringArrayVar(&f.Tables, "table", nil, "table or glob, as `NAME[=TARGET]`; repeatable (default every table in the default schema); with --query or a CSV file, the target table")
 	flags.StringVar(&f.Query, "query", "", "read the rows of this `SQL`, in the source's own dialect, in place of a table")
-	flags.StringArrayVar(&f.Params, "param", nil, "bind a parameter of the job's SQL, as `NAME=VALUE`; takes date math such as now-7d/d; repeatable")
+	flags.StringArrayVar(&f.Params, "param", nil, "bind a parameter of the job's SQL and expressions, as `NAME=VALUE`; takes date math such as now-7d/d, or a secret as 'key=${VARIABLE}'; repeatable")
 	flags.StringArrayVar(&f.Exclude, "exclude", nil, "leave out the tables that match this `GLOB`; repeatable")
 	flags.StringSliceVar(&f.Key, "key", nil, "`COLUMNS` that identify a row, as a,b (default the primary key, else a NOT NULL unique key)")
 	flags.StringVar(&f.Where, "where", "", "source `SQL` that defines the rows; one that stops matching is deleted")

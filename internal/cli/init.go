@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,11 +53,11 @@ Save it beside the job, and start the job with the line "# yaml-language-server:
 }
 
 func (inv *invocation) printJobFile(ctx context.Context, flags job.Flags) error {
-	described, err := flags.Job()
+	described, err := flags.Job(os.LookupEnv)
 	if err != nil {
 		return err
 	}
-	inv.protect(described.URLs())
+	inv.protect(described.URLs(), described.Secrets())
 	survey, err := surveySource(ctx, described)
 	if err != nil {
 		return err

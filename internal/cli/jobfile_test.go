@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -41,7 +42,7 @@ func TestAPrintedJobLoadsAsTheFlagsDescribedIt(t *testing.T) {
 		case 2:
 			flags.Detect, flags.Until, flags.Wait = "cdc", "now-2h/h", rapid.SampledFrom([]string{"0", "90s"}).Draw(t, "wait")
 		}
-		want, err := flags.Job()
+		want, err := flags.Job(os.LookupEnv)
 		if err != nil {
 			t.Fatal(err)
 		}

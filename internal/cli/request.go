@@ -46,21 +46,21 @@ func (inv *invocation) addJobAndLogFlags(cmd *cobra.Command, request *jobRequest
 	cmd.ValidArgsFunction = completeJobFile
 }
 
-// load gives the job that a command is for, whose passwords no output may hold from then on.
+// load gives the job that a command is for, whose passwords and secrets no output may hold from then on.
 func (inv *invocation) load(request jobRequest, args []string) (loaded *job.Job, err error) {
 	if err := checkOptions(request.options); err != nil {
 		return nil, err
 	}
 	switch len(args) {
 	case 0:
-		loaded, err = request.flags.Job()
+		loaded, err = request.flags.Job(os.LookupEnv)
 	case 1:
 		loaded, err = request.flags.Load(args[0], os.LookupEnv)
 	default:
 		err = fmt.Errorf("expected one job file, and got %d arguments; pass URLs with --from and --to, and put globs and SQL in quotes", len(args))
 	}
 	if err == nil {
-		inv.protect(loaded.URLs())
+		inv.protect(loaded.URLs(), loaded.Secrets())
 	}
 	return loaded, err
 }

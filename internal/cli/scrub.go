@@ -25,9 +25,12 @@ func (inv *invocation) scrubResult(result diff.Result) diff.Result {
 
 func (inv *invocation) scrubDifference(difference diff.Difference) diff.Difference {
 	scrubCell := func(cell diff.Cell) diff.Cell {
-		if !cell.Number {
-			cell.Text = inv.scrubber.Scrub(cell.Text)
+		text := inv.scrubber.Scrub(cell.Text)
+		if cell.Number {
+			// A number may equal a password by chance, but a secret parameter may have chosen the row.
+			text = inv.scrubber.ScrubValues(cell.Text)
 		}
+		cell.Text, cell.Number = text, cell.Number && text == cell.Text
 		return cell
 	}
 	difference.Key = inv.scrubber.Scrub(difference.Key)

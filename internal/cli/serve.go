@@ -33,7 +33,7 @@ func (inv *invocation) serveCommand() *cobra.Command {
 		Long: `Sync on the job's schedule, one run at a time, until SIGTERM or SIGINT.
 There is a status page at /, and /metrics and /healthz. None of them asks for a login.`,
 		Example: `  rowferry serve job.yaml --listen 127.0.0.1:9090
-  rowferry serve --from "$SOURCE" --to "$TARGET" --schedule "@every 10m" --run-at-start`,
+  rowferry serve --from postgres://app@db.example/shop --to postgres://etl@dw.example/dw --schedule "@every 10m" --run-at-start`,
 		RunE: func(cmd *cobra.Command, args []string) error { return inv.runServe(cmd.Context(), request, args) },
 	}
 	inv.addJobAndLogFlags(cmd, &request.jobRequest)

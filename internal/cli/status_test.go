@@ -104,7 +104,7 @@ func TestASyncSucceedsWithoutItsHistory(t *testing.T) {
 func TestHistoryIsBoundedAndKeepsTheLastSuccessWithItsPlaceInTheLog(t *testing.T) {
 	t.Parallel()
 	flags := smallDatabases(t)
-	j, err := job.Flags{From: flags[1], To: flags[3:]}.Job()
+	j, err := job.Flags{From: flags[1], To: flags[3:]}.Job(os.LookupEnv)
 	must(t, err)
 	results, err := run.Sync(t.Context(), j, run.Options{})
 	must(t, err)

@@ -31,7 +31,7 @@ func (inv *invocation) syncCommand() *cobra.Command {
 		Long: `Make the targets equal to the source, writing only the rows that differ.
 Missing tables are created. If a run is stopped, the same command finishes it.`,
 		Example: `  rowferry sync --from postgres://app@db.example/shop --to sqlite:shop.db
-  rowferry sync --from "$SOURCE" --to "$TARGET" --table orders=raw.orders --dry-run
+  rowferry sync --from postgres://app@db.example/shop --to postgres://etl@dw.example/dw --table orders=raw.orders --dry-run
   rowferry sync --from csv:customers.csv --to sqlite:shop.db --key id --max-rejects 10
   rowferry sync job.yaml --stream orders --param since=now-7d/d`,
 	})

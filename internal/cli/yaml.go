@@ -105,6 +105,9 @@ func yamlParams(params map[string]job.Param) string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		text := params[name].Text
+		if params[name].Quoted && params[name].IsSecret() {
+			text = "'" + text + "'"
+		}
 		if params[name].Quoted || !bareParam.MatchString(text) || strings.EqualFold(text, "null") {
 			text = strconv.Quote(text)
 		}

@@ -7,15 +7,28 @@ import (
 	"unicode"
 
 	"github.com/rowferry/rowferry/internal/engine/sqltext"
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/suggest"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
-// Param is a value that a user's SQL can name. It is an Int, Decimal, Text,
+// Param is a value that a user's SQL or expression can name. It is an Int, Decimal, Text,
 // Bool, Date, Timestamp or Instant.
 type Param struct {
 	Name  string
 	Value value.Value
+	// Written is the text that the value was read from, for a use that needs text. Date math has none.
+	Written string
+	// Digest is set for a secret, and differs whenever its value does.
+	Digest string
+}
+
+// String differs whenever the value does, and tells nothing of a secret.
+func (p Param) String() string {
+	if p.Digest != "" {
+		return fmt.Sprintf("%s = secret %s %s", p.Name, p.Value.Kind, p.Digest)
+	}
+	return fmt.Sprintf("%s = %s %q", p.Name, p.Value.Kind, p.Value.AppendText(nil))
 }
 
 // Use is what SQL does with a parameter. A user's value has only the type that
@@ -79,6 +92,9 @@ func (f *paramFinder) find() (int, error) {
 	names, declared := Map(f.params, func(p Param) string { return p.Name }), f.declared()
 	cursorWanted := f.syntax.Blocks && f.code.At(0).Is("BEGIN", "DECLARE", "CALL", "EXEC", "EXECUTE")
 	for i, token := range f.code {
+		if token.Kind == sqltext.String && secret.IsVariable(strings.Trim(strings.TrimLeft(token.Text, "NnEe"), `'"`)) {
+			return i, fmt.Errorf("%w, and write :name without quotes", secret.ErrNotExpanded)
+		}
 		if token.Kind != sqltext.Variable || declared[strings.ToLower(token.Text)] || f.isSyntax(i) {
 			continue
 		}

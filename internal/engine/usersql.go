@@ -61,12 +61,12 @@ func withoutEnding(syntax sqltext.Syntax, text string, code sqltext.Tokens) sqlt
 // IsZero reports whether there is no SQL.
 func (s SQL) IsZero() bool { return len(s.tokens) == 0 }
 
-// String gives the text and then the values. It differs whenever they do.
+// String gives the text and then the values. It differs whenever they do, and holds no secret.
 func (s SQL) String() string {
 	text := strings.Join(Map(s.tokens, func(t sqltext.Token) string { return t.Text }), "")
 	for _, offset := range slices.Sorted(maps.Keys(s.bound)) {
 		if b := s.bound[offset]; !b.Cursor {
-			text += fmt.Sprintf("\n-- %s = %s %q", b.Name, b.Value.Kind, b.Value.AppendText(nil))
+			text += "\n-- " + b.String()
 		}
 	}
 	return text

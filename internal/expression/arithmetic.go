@@ -1,10 +1,10 @@
 package expression
 
 import (
-	"errors"
 	"math"
 	"math/bits"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -108,7 +108,7 @@ func (s site) arithmetic(op operation, args []*node) (*node, error) {
 	return s.strict(t, args, func(out *cell, in []*cell) error { return op.decimals(&out.number, &in[0].number, &in[1].number) }), nil
 }
 
-var errNotFinite = errors.New("the result is not a finite number")
+var errNotFinite = secret.Harmless("the result is not a finite number")
 
 // inFloats makes a node of one or two floats, which gives NaN or an infinity only if it was given one.
 func (s site) inFloats(args []*node, compute func(a, b float64) (float64, error)) *node {

@@ -31,6 +31,8 @@ func adaptable(n *node) bool {
 // written as 0 or 1 the type that its use asks for. It leaves other nodes alone.
 func (s site) adapt(n *node, kind value.Kind) *node {
 	switch {
+	case n.written != "" && kind == value.Text:
+		return textConstant(n.written)
 	case n.Kind == kind || !adaptable(n):
 		return n
 	case n.Kind == 0:
@@ -44,7 +46,7 @@ func (s site) adapt(n *node, kind value.Kind) *node {
 	case n.Kind == value.Text && kind.HasDate() && !n.isNull():
 		written := &value.Value{Kind: value.Text, Bytes: n.run().Bytes}
 		if err := parseMoment(written); err != nil {
-			s.state.fail(s.errorf("%w", err))
+			s.state.fail(s.failure(err))
 			return n
 		}
 		t := value.Type{Kind: written.Kind, Special: written.IsSpecial()}
@@ -104,7 +106,7 @@ func certainty(n *node) int {
 		return 0
 	case n.untyped():
 		return 1
-	case adaptable(n):
+	case adaptable(n) || n.written != "":
 		return 2
 	default:
 		return 3

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/suggest"
 	"github.com/rowferry/rowferry/internal/value"
 )
@@ -83,11 +84,12 @@ func (c *compiler) read(col *column, t value.Type, computing bool) *node {
 		codec, nullable = untyped.As(t.Kind), true
 	}
 	out, state, wide := &cell{}, c.state, widest(t.Kind)
+	unreadable := "the value cannot be read as " + t.Kind.String()
 	decode := func(field []byte) error {
 		err := codec.Decode(field, &out.Value)
 		if err == nil && out.Kind != t.Kind {
 			if _, err = wide.Fit(&out.Value); err != nil && col.Loose {
-				return fmt.Errorf("%w; cast the column first, or put try(...) around its use to get NULL", err)
+				return fmt.Errorf("%w; cast the column first, or put try(...) around its use to get NULL", secret.Otherwise(err, unreadable))
 			}
 		}
 		switch {
@@ -109,7 +111,7 @@ func (c *compiler) read(col *column, t value.Type, computing bool) *node {
 			if err := decode(field); errors.Is(err, value.ErrBlank) {
 				return nil
 			} else if err != nil {
-				return state.fail(fmt.Errorf("column %s: %w", col.Name, err))
+				return state.fail(fmt.Errorf("column %s: %w", col.Name, secret.Otherwise(err, unreadable)))
 			}
 			decodedIn = state.turn
 		}

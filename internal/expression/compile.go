@@ -20,7 +20,10 @@ type compiler struct {
 	depth   int
 
 	reads                map[int]*node
+	params               []engine.Param
 	usesStart, usesToday bool
+	// hashing counts the hash functions whose arguments are being compiled.
+	hashing int
 	// digits is the most that a column, literal or to_decimal has.
 	digits int
 }
@@ -103,7 +106,9 @@ func (s site) operand() (*node, error) {
 	case s.doubleQuoted && slices.Contains(engine.Names(s.columns), s.text):
 		return nil, s.errorf("double quotes make text; write `%s` for the column, or '%s' for text", s.text, s.text)
 	case s.kind == textToken:
-		return textConstant(s.text), nil
+		return textConstant(s.text), s.refuseVariable()
+	case s.kind == paramToken:
+		return s.param()
 	case keyword == "null" || keyword == "nil":
 		return constantOf(value.Type{}, nil), nil
 	case keyword == "true" || keyword == "false":

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
 // mostTextBytes bounds the text that a function builds.
 const mostTextBytes = 64 << 20
 
-var errTextTooLong = fmt.Errorf("the text would be longer than %d MiB", mostTextBytes>>20)
+var errTextTooLong = secret.Harmless(fmt.Sprintf("the text would be longer than %d MiB", mostTextBytes>>20))
 
 // joinedType is that of texts put together, with a gap of some characters between them.
 func joinedType(parts []*node, gap int) value.Type {
@@ -71,7 +72,7 @@ func (s site) joinPresent(separator string, parts []*node) *node {
 		for _, part := range parts {
 			if in := part.run(); in != nil {
 				if len(text)+len(gap)+len(in.Bytes) > mostTextBytes {
-					return s.state.fail(s.errorf("%w", errTextTooLong))
+					return s.state.fail(s.failure(errTextTooLong))
 				}
 				text, gap = append(append(text, gap...), in.Bytes...), separator
 			}
@@ -119,7 +120,8 @@ func padder(left bool) builder {
 			}
 			have := int64(utf8.RuneCount(in[0].Bytes))
 			if have > length {
-				return fmt.Errorf("%s is already longer than %d characters; left(text, %d) cuts it", &in[0].Value, length, length)
+				return secret.Otherwise(fmt.Errorf("%s is already longer than %d characters; left(text, %d) cuts it", &in[0].Value, length, length),
+					"the value is already too long; left(text, count) cuts it")
 			}
 			text := out.buffer[:0]
 			if !left {

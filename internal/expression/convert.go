@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/spelling"
 	"github.com/rowferry/rowferry/internal/value"
 )
@@ -117,7 +118,7 @@ func (s site) convert(n *node, kind value.Kind) *node {
 			err = convertMoment(&out.Value, kind, s.Zone)
 		default:
 			if _, err = wide.Fit(&out.Value); err != nil && kind == value.Int {
-				err = fmt.Errorf("%w; round(x) or trunc(x) drops a fraction", err)
+				err = fmt.Errorf("%w; round(x) or trunc(x) drops a fraction", secret.Otherwise(err, "the value is no integer"))
 			} else if err == nil && kind == value.Decimal {
 				err = out.number.read(&out.Value)
 			}
@@ -140,7 +141,7 @@ func (s site) parse(text *node, kind value.Kind, format string) *node {
 	}
 	read, err := spelling.Format{Date: format, Zone: s.Zone, DropZeros: true}.Parser(kind)
 	if err != nil {
-		s.state.fail(s.errorf("%w", err))
+		s.state.fail(s.failure(err))
 		return nullOf(kind)
 	}
 	out := newCell(kind)
@@ -159,7 +160,7 @@ func (s site) parse(text *node, kind value.Kind, format string) *node {
 		case errors.Is(err, value.ErrBlank):
 			return nil
 		default:
-			return s.state.fail(s.errorf("%w", err))
+			return s.state.fail(s.failure(err))
 		}
 	})
 }
@@ -167,7 +168,7 @@ func (s site) parse(text *node, kind value.Kind, format string) *node {
 func nearestFloat(v *value.Value) error {
 	f, err := strconv.ParseFloat(string(v.Bytes), 64)
 	if err != nil {
-		return fmt.Errorf("%s is beyond the range of a float", v)
+		return secret.About(v.String(), "is beyond the range of a float")
 	}
 	v.SetFloat(f)
 	return nil
@@ -181,7 +182,7 @@ func parseMoment(v *value.Value) error {
 		return nil
 	}
 	v.SetBytes(value.Text, text)
-	return fmt.Errorf("%s is not a date such as 2024-07-31 or 2024-07-31 18:30:00", v)
+	return secret.About(v.String(), "is not a date such as 2024-07-31 or 2024-07-31 18:30:00")
 }
 
 func convertMoment(v *value.Value, kind value.Kind, zone *time.Location) error {
@@ -196,7 +197,7 @@ func convertMoment(v *value.Value, kind value.Kind, zone *time.Location) error {
 	return setWallClock(v, kind, wall, zone)
 }
 
-var errCalendar = errors.New("the date is infinite or beyond the year 200000")
+var errCalendar = secret.Harmless("the date is infinite or beyond the year 200000")
 
 const mostYears = 200_000
 

@@ -24,7 +24,8 @@ const (
 type Env struct {
 	Started time.Time
 	// Zone is where days begin and clocks are read. Nil is UTC.
-	Zone *time.Location
+	Zone   *time.Location
+	Params []engine.Param
 }
 
 // Program is a checked expression. It is safe for concurrent use.
@@ -35,6 +36,8 @@ type Program struct {
 	Reads []int
 	// UsesStart and UsesToday say that the result depends on Env.Started, or on its date.
 	UsesStart, UsesToday bool
+	// Params are those that it names, in order of their first use.
+	Params []engine.Param
 
 	syntax  *syntax
 	columns []engine.Column
@@ -54,6 +57,14 @@ func Compile(source string, columns []engine.Column, env Env) (*Program, error) 
 	if err != nil {
 		return nil, err
 	}
+	p, err := compileTokens(tokens, columns, env)
+	if err != nil {
+		return nil, withoutSecrets(err, tokens, columns, env)
+	}
+	return p, nil
+}
+
+func compileTokens(tokens []token, columns []engine.Column, env Env) (*Program, error) {
 	// || is or if the expression makes sense so. Otherwise it joins text, and binds tighter.
 	p, err := compileAs(tokens, "||", columns, env)
 	if err == nil || !slices.ContainsFunc(tokens, func(t token) bool { return t.keyword() == "||" }) {
@@ -76,6 +87,7 @@ func compileAs(tokens []token, bars string, columns []engine.Column, env Env) (*
 	if err != nil {
 		return nil, err
 	}
+	p.Params = c.params
 	p.Type, p.Nullable = root.Type, root.nullable
 	p.Reads, p.UsesStart, p.UsesToday = slices.Sorted(maps.Keys(c.reads)), c.usesStart, c.usesToday
 	return p, nil

@@ -160,10 +160,14 @@ func (s site) call(trees []ast.Node) (*node, error) {
 	if !f.takes(len(trees)) {
 		return nil, s.errorf("wrong number of arguments; write %s(%s)", name, f.parameters)
 	}
+	if slices.Contains(hashes, name) {
+		s.hashing++
+		defer func() { s.hashing-- }()
+	}
 	args := make([]*node, len(trees))
 	for i, tree := range trees {
 		written := s.syntax.token(tree)
-		if _, bare := tree.(*ast.IdentifierNode); bare && i == 0 && strings.HasPrefix(f.parameters, "unit") {
+		if _, bare := tree.(*ast.IdentifierNode); bare && written.kind != paramToken && i == 0 && strings.HasPrefix(f.parameters, "unit") {
 			// SQL Server's units have no quotes.
 			args[i] = textConstant(written.text)
 		} else if args[i], err = s.compile(tree); err != nil {

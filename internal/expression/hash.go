@@ -9,6 +9,9 @@ import (
 	"github.com/rowferry/rowferry/internal/value"
 )
 
+// hashes names the functions whose arguments may hold a key.
+var hashes = []string{"md5", "sha256", "hmac"}
+
 func hasher(start func() hash.Hash) builder {
 	return func(s site, args []*node) (*node, error) { return s.digest(args[0], start()), nil }
 }

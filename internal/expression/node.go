@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -58,6 +59,8 @@ type node struct {
 	constant bool
 	// column is set if the node is just a column.
 	column *column
+	// written is set for a parameter that can also be the text that it was read from.
+	written string
 	// dividend and divisor are set for a decimal quotient, so that it is rounded only once.
 	dividend, divisor *node
 }
@@ -117,6 +120,11 @@ type site struct {
 	token
 }
 
+// failure places what went wrong with a value.
+func (s site) failure(err error) error {
+	return s.errorf("%w", secret.Otherwise(err, fmt.Sprintf("%q fails on the value", s.text)))
+}
+
 // strict makes a node that is NULL if any argument is.
 func (s site) strict(t value.Type, args []*node, compute func(out *cell, in []*cell) error) *node {
 	out, in, state := newCell(t.Kind), make([]*cell, len(args)), s.state
@@ -127,7 +135,7 @@ func (s site) strict(t value.Type, args []*node, compute func(out *cell, in []*c
 			}
 		}
 		if err := compute(out, in); err != nil {
-			return state.fail(s.errorf("%w", err))
+			return state.fail(s.failure(err))
 		}
 		return out
 	})

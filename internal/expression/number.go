@@ -2,13 +2,13 @@ package expression
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/cockroachdb/apd/v3"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -16,9 +16,9 @@ import (
 const mostDigits = 1000
 
 var (
-	errTooManyDigits = fmt.Errorf("a number has more than %d digits before or after the point", mostDigits)
-	errZeroDivisor   = errors.New("division by zero; to get NULL instead, divide by nullif(x, 0)")
-	errOverflow      = errors.New("the integer is beyond 64 bits; compute with to_decimal(x)")
+	errTooManyDigits = secret.Harmless(fmt.Sprintf("a number has more than %d digits before or after the point", mostDigits))
+	errZeroDivisor   = secret.Harmless("division by zero; to get NULL instead, divide by nullif(x, 0)")
+	errOverflow      = secret.Harmless("the integer is beyond 64 bits; compute with to_decimal(x)")
 )
 
 // number is exactly units / 10^scale. Units of up to 128 bits need no allocation.
@@ -48,7 +48,7 @@ const perWord = 18
 // read takes the digits of a Decimal.
 func (n *number) read(v *value.Value) error {
 	if v.IsSpecial() {
-		return fmt.Errorf("%s is not a number to compute with", v)
+		return secret.About(v.String(), "is not a number to compute with")
 	}
 	digits, negative := v.Bytes, v.Bytes[0] == '-'
 	if negative {
@@ -214,10 +214,10 @@ func checkFit(n *number, t value.Type) error {
 	}
 	var rest apd.BigInt
 	if n.scale > t.Scale && rest.Rem(&n.units, tenTo(n.scale-t.Scale)).Sign() != 0 {
-		return fmt.Errorf("%s has more places than decimal(%d,%d); use round(x, %d)", n.append(nil, 0), t.Precision, t.Scale, t.Scale)
+		return secret.About(string(n.append(nil, 0)), "has more places than decimal(%d,%d); use round(x, %d)", t.Precision, t.Scale, t.Scale)
 	}
 	if n.units.CmpAbs(tenTo(t.Precision-t.Scale+n.scale)) >= 0 {
-		return fmt.Errorf("%s is too large for decimal(%d,%d); to_decimal(x, digits, places) sets the size", n.append(nil, 0), t.Precision, t.Scale)
+		return secret.About(string(n.append(nil, 0)), "is too large for decimal(%d,%d); to_decimal(x, digits, places) sets the size", t.Precision, t.Scale)
 	}
 	return nil
 }

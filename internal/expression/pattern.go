@@ -1,10 +1,10 @@
 package expression
 
 import (
-	"errors"
 	"regexp"
 	"strings"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -30,7 +30,7 @@ func (s site) like(args []*node) (*node, error) {
 			escaped = !escaped && char == '\\'
 		}
 		if escaped {
-			return nil, errors.New(`the pattern ends in \; write \\ for a backslash`)
+			return nil, secret.Harmless(`the pattern ends in \; write \\ for a backslash`)
 		}
 		return regexp.Compile(flags + "^" + translated.String() + "$")
 	})

@@ -9,6 +9,8 @@ import (
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
+
+	"github.com/rowferry/rowferry/internal/secret"
 )
 
 // syntax is a parsed expression. The parser is given SQL's words respelled as
@@ -142,6 +144,11 @@ func (s *speller) operand(t token) error {
 		s.write(keyword, t)
 	case keyword == "[":
 		return t.unexpected("; put a column's name in backticks, as in `Margin %`")
+	case keyword == ":" && s.rest[0].kind == wordToken && s.rest[0].place == (place{t.line, t.character + 1}):
+		s.write("x", token{kind: paramToken, text: s.rest[0].text, place: t.place})
+		s.rest = s.rest[1:]
+	case keyword == "$" && s.rest[0].keyword() == "{":
+		return t.errorf("%w, and write :name", secret.ErrNotExpanded)
 	case t.kind == symbolToken || t.kind == endToken:
 		return t.unexpected("")
 	case keyword == "$env":

@@ -2,10 +2,10 @@ package expression
 
 import (
 	"bytes"
-	"errors"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -47,7 +47,7 @@ func (s site) lower(args []*node) (*node, error) { return s.mapLetters(args[0], 
 func (s site) mapLetters(text *node, change func(rune) rune) *node {
 	return s.unary(textType(text.Size), text, func(out, in *cell) error {
 		if !utf8.Valid(in.Bytes) {
-			return errors.New("the text is not valid UTF-8")
+			return secret.Harmless("the text is not valid UTF-8")
 		}
 		changed := out.buffer[:0]
 		for _, letter := range string(in.Bytes) {
@@ -83,7 +83,7 @@ func (s site) length(args []*node) (*node, error) {
 	}), nil
 }
 
-var errNegativeCount = errors.New("the count of characters is negative")
+var errNegativeCount = secret.Harmless("the count of characters is negative")
 
 func (s site) substring(args []*node) (*node, error) {
 	t := textType(args[0].Size)
@@ -94,7 +94,7 @@ func (s site) substring(args []*node) (*node, error) {
 		start := in[1].Int
 		if start < 0 {
 			// Dialects disagree on whether this counts from the end.
-			return errors.New("the start is negative; right(text, count) takes from the end")
+			return secret.Harmless("the start is negative; right(text, count) takes from the end")
 		}
 		out.Bytes = in[0].Bytes[skip(in[0].Bytes, start-1):]
 		if len(in) > 2 {
@@ -139,7 +139,7 @@ func (s site) splitPart(args []*node) (*node, error) {
 	return s.strict(textType(args[0].Size), args, func(out *cell, in []*cell) error {
 		rest, separator, n := in[0].Bytes, in[1].Bytes, in[2].Int
 		if n == 0 || len(separator) == 0 {
-			return errors.New("split_part needs a separator, and counts parts from 1, or from -1 at the end")
+			return secret.Harmless("split_part needs a separator, and counts parts from 1, or from -1 at the end")
 		}
 		if n < 0 {
 			n += int64(bytes.Count(rest, separator)) + 2

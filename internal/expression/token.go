@@ -20,6 +20,7 @@ const (
 	quotedNameToken
 	numberToken
 	textToken
+	paramToken
 	endToken
 )
 

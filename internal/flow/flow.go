@@ -43,8 +43,9 @@ type Row struct {
 
 	shaped value.Row
 	fault  *step.Fault
-	// original spells the row before its steps, if Source is the one after them.
-	original string
+	trace  step.Trace
+	// spelled is the row for the list of rejects, if that had to be made before it was spooled.
+	spelled string
 }
 
 // Reading gives some rows to a visitor.
@@ -58,6 +59,8 @@ type Flow struct {
 	// Columns are those that are read, and Key positions among them.
 	Columns []engine.Column
 	Key     []int
+	// KeyIsMasked is set if the target is not given that key, so that its own has to name a row.
+	KeyIsMasked bool
 	// Shape is nil if there are no steps.
 	Shape Shaper
 	// Outputs gives the mapping's source columns among those after the steps.
@@ -84,11 +87,14 @@ func (f *Flow) Run(ctx context.Context, reading Reading, visit func(*Row) error)
 func (r *Row) Fatal() bool { return r.fault != nil && r.fault.Fatal }
 
 // Output gives a row's field for one of the mapping's columns, before it is converted.
-func (f *Flow) Output(row *Row, column int) []byte {
-	if f.Outputs != nil {
-		column = f.Outputs[column]
+func (f *Flow) Output(row *Row, column int) []byte { return row.shaped[f.position(column)] }
+
+// position gives the place of one of the mapping's columns among those after the steps.
+func (f *Flow) position(column int) int {
+	if f.Outputs == nil {
+		return column
 	}
-	return row.shaped[column]
+	return f.Outputs[column]
 }
 
 // Judge is Run, except that every bad row is visited.
@@ -111,7 +117,7 @@ func (f *Flow) Judge(ctx context.Context, reading Reading, visit func(*Row) erro
 			return err
 		}
 		if row.Bad != nil {
-			row.Fate, row.Bad.Line, row.Bad.Key = Rejected, row.Line, f.spellKey(row.Source)
+			row.Fate, row.Bad.Line, row.Bad.Key = Rejected, row.Line, f.spellKey(row)
 		}
 		return visit(row)
 	}
@@ -123,26 +129,6 @@ func (f *Flow) Judge(ctx context.Context, reading Reading, visit func(*Row) erro
 		row = Row{Source: source, Mark: mark, shaped: source}
 		return finish(&row)
 	})
-}
-
-func (f *Flow) spellKey(source value.Row) string {
-	if len(f.Key) == 0 {
-		return ""
-	}
-	return engine.SpellKey(engine.Pick(f.Columns, f.Key), value.Key(nil).AppendColumns(source, f.Key))
-}
-
-// SetAside puts a rejected row on the list. A row may pass through Run several
-// times, so the caller says which time counts.
-func (f *Flow) SetAside(row *Row) error {
-	if row.original != "" {
-		return f.Rejects.Add(row.Bad, row.original)
-	}
-	columns := f.Columns
-	if last := len(columns) - 1; columns[last].Name == noteColumn.Name {
-		columns = columns[:last]
-	}
-	return f.Rejects.Add(row.Bad, reject.Spell(columns, row.Source))
 }
 
 // Stepping applies a plan to rows that have only some of its input's columns.
@@ -161,7 +147,7 @@ func Stepping(plan *step.Plan, width int, positions []int) Shaper {
 				return visit(input, mark)
 			})
 		}, func(result step.Result, mark read.Mark) error {
-			row = Row{Source: result.Input, Mark: mark, shaped: result.Row, fault: result.Fault}
+			row = Row{Source: result.Input, Mark: mark, shaped: result.Row, fault: result.Fault, trace: result.Trace}
 			if result.Dropped {
 				row.Fate = Dropped
 			}

@@ -18,7 +18,8 @@ import (
 
 // Where the key is known only after the steps, they come before the rows are
 // sorted into segments. Each row of the spool then ends in a note: its line and,
-// if a step failed on it, the column, the reason and the row as it was.
+// if a step failed on it, the column, the reason and the row for the list of rejects. Where that list
+// keeps the source's values, every note has the row, since the target may yet refuse it.
 var noteColumn = engine.Column{Name: engine.OwnPrefix + "note", Type: value.AnyBytes, Codec: value.AnyBytes}
 
 // Noted gives the columns of a spool of rows with these columns.
@@ -36,6 +37,8 @@ type Spooling struct {
 	Reader      read.Reader
 	SegmentRows int
 	Rejects     *reject.List
+	// Outputs are those of the flow that will take the rows.
+	Outputs []int
 	// Faults counts the rows in the window that a step failed on.
 	Faults int64
 
@@ -74,6 +77,9 @@ func (s *Spooling) add(to *spool.Spool, key []int, result step.Result, line int6
 	keyless := slices.ContainsFunc(key, func(at int) bool { return s.row[at] == nil })
 	inside := s.place(&result)
 	if result.Fault == nil && !keyless {
+		if s.Rejects.KeepValues && s.Rejects.Max > 0 && s.Plan != nil {
+			s.note = s.note.AppendRow(value.Row{nil, nil, []byte(s.spell(result))})
+		}
 		s.row = append(s.row, s.note)
 		return to.Add(s.row)
 	}
@@ -88,7 +94,6 @@ func (s *Spooling) add(to *spool.Spool, key []int, result step.Result, line int6
 		return fmt.Errorf("%s: a key cannot be NULL: fix the row, leave it out with a filter, or choose another --key", bad.Place())
 	}
 	bad.Column, bad.Err = result.Fault.Column, result.Fault.Err
-	original := reject.Spell(s.Recording.Columns, result.Input)
 	if inside {
 		if s.Faults++; result.Fault.Fatal || s.Rejects.Max == 0 {
 			return bad
@@ -97,9 +102,9 @@ func (s *Spooling) add(to *spool.Spool, key []int, result step.Result, line int6
 	if keyless {
 		// There is no telling which of the target's rows it is.
 		bad.Key = ""
-		return s.Rejects.Add(bad, original)
+		return s.Rejects.Add(bad, s.spell(result))
 	}
-	s.note = s.note.AppendRow(value.Row{[]byte(bad.Column), []byte(bad.Err.Error()), []byte(original)})
+	s.note = s.note.AppendRow(value.Row{[]byte(bad.Column), []byte(bad.Err.Error()), []byte(s.spell(result))})
 	s.row = append(s.row, s.note)
 	return to.Add(s.row)
 }
@@ -130,7 +135,10 @@ func Unspooling(_ context.Context, reading Reading, emit func(*Row) error) error
 		row = Row{Source: source, Mark: mark, Line: line, shaped: source[:last]}
 		if note := value.Packed(source[last][size:]); len(note) > 0 {
 			note.Unpack(texts)
-			row.fault, row.original = &step.Fault{Column: string(texts[0]), Err: errors.New(string(texts[1]))}, string(texts[2])
+			row.spelled = string(texts[2])
+			if texts[1] != nil {
+				row.fault = &step.Fault{Column: string(texts[0]), Err: errors.New(string(texts[1]))}
+			}
 		}
 		return emit(&row)
 	})

@@ -58,28 +58,34 @@ func (t *Table) Drop(ctx context.Context, conn engine.Conn) error {
 
 // Append adds the entries of a run, one for each ledger, and trims those ledgers' older ones.
 func (t *Table) Append(ctx context.Context, conn engine.Conn, entries []Entry) error {
-	batch := &value.Batch{Width: len(columns)}
-	ledgers := make([]int64, len(entries))
-	var (
-		row value.Packed
-		v   value.Value
-		err error
-	)
-	for i := range entries {
-		row, ledgers[i] = row[:0], entries[i].Ledger
-		for at, c := range columns {
-			if !c.put(&entries[i], &v) {
-				row = row.Append(nil)
-			} else if row, _, err = row.AppendValue(t.Columns[at].Codec, &v); err != nil {
-				return fmt.Errorf("column %s: %w", c.name, err)
-			}
-		}
-		batch.Add(row)
+	batch, err := t.pack(entries)
+	if err != nil {
+		return err
 	}
 	if err := conn.Transact(ctx, func() error { return conn.Load(ctx, t.Name, t.Columns, batch) }); err != nil {
 		return err
 	}
-	return t.trim(ctx, conn, ledgers)
+	return t.trim(ctx, conn, engine.Map(entries, func(entry Entry) int64 { return entry.Ledger }))
+}
+
+func (t *Table) pack(entries []Entry) (_ *value.Batch, err error) {
+	batch := &value.Batch{Width: len(columns)}
+	var (
+		row value.Packed
+		v   value.Value
+	)
+	for i := range entries {
+		row = row[:0]
+		for at, c := range columns {
+			if !c.put(&entries[i], &v) {
+				row = row.Append(nil)
+			} else if row, _, err = row.AppendValue(t.Columns[at].Codec, &v); err != nil {
+				return nil, fmt.Errorf("column %s: %w", c.name, err)
+			}
+		}
+		batch.Add(row)
+	}
+	return batch, nil
 }
 
 // Owners picks the entries that have one of some ledgers or routes.
@@ -91,11 +97,15 @@ func (t *Table) of(owners Owners) string {
 
 // Read gives the owners' entries, in no order and without their connection.
 func (t *Table) Read(ctx context.Context, session engine.Session, owners Owners) ([]Entry, error) {
+	return t.read(ctx, session, everyColumn(), t.of(owners))
+}
+
+func everyColumn() []int {
 	all := make([]int, len(columns))
 	for at := range all {
 		all[at] = at
 	}
-	return t.read(ctx, session, all, t.of(owners))
+	return all
 }
 
 // Forget removes the owners' entries.

@@ -1,11 +1,6 @@
 package job
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
-	"strings"
-
 	"github.com/rowferry/rowferry/internal/secret"
 )
 
@@ -53,7 +48,7 @@ func readConnection(f field, env Environment) Connection {
 		f.path = "connections"
 		f.fail("a URL stands where the connection's name belongs; write name: URL")
 	}
-	expand := func(text string) (string, error) { return expandVariables(text, env) }
+	expand := func(text string) (string, error) { return expandSetting(text, env) }
 	url := f
 	if f.value.kind == mapNode {
 		f.allow(connectionForm)
@@ -63,30 +58,4 @@ func readConnection(f field, env Environment) Connection {
 	readFileSettings(f, &connection)
 	connection.Limits = readLimits(f, connection)
 	return connection
-}
-
-var (
-	variablePattern     = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
-	bareVariablePattern = regexp.MustCompile(`^(\$\w+|%\w+%)$`)
-)
-
-// expandVariables replaces each ${NAME} once; what it inserts is only text.
-func expandVariables(text string, env Environment) (string, error) {
-	references := variablePattern.FindAllStringSubmatch(text, -1)
-	if len(references) != strings.Count(text, "${") || bareVariablePattern.MatchString(text) {
-		return "", errors.New("write an environment variable as ${NAME}, with letters, digits and _ in its name")
-	}
-	var replacements []string
-	for _, reference := range references {
-		value, set := env(reference[1])
-		if !set {
-			return "", fmt.Errorf("environment variable %s is not set; export it before the run", reference[1])
-		}
-		replacements = append(replacements, reference[0], value)
-	}
-	expanded := strings.TrimSpace(strings.NewReplacer(replacements...).Replace(text))
-	if expanded == "" && len(references) > 0 {
-		return "", fmt.Errorf("environment variable %s is empty; give it a value", references[0][1])
-	}
-	return expanded, nil
 }

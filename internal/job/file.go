@@ -56,6 +56,9 @@ func parse(name string, content []byte, env Environment) (*Job, error) {
 	}
 	var first error
 	job := readJob(field{file: name, line: tree.line, value: tree, first: &first}, env)
+	if first == nil {
+		job.digestSecrets()
+	}
 	return job, first
 }
 
@@ -70,10 +73,10 @@ func readJob(root field, env Environment) *Job {
 	for _, connection := range root.require("connections").nonEmpty().children() {
 		known = append(known, readConnection(connection, env))
 	}
-	params := readParams(root.get("params"), nil)
+	params := readParams(root.get("params"), nil, env)
 	streams := root.require("streams").nonEmpty().children()
 	for _, stream := range streams {
-		job.Streams = append(job.Streams, readStream(stream, known, job.Timezone, params))
+		job.Streams = append(job.Streams, readStream(stream, known, job.Timezone, params, env))
 	}
 	checkNeeds(streams, job.Streams)
 	return job

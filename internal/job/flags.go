@@ -60,7 +60,7 @@ type Flags struct {
 }
 
 // Job builds the job that the flags describe without a job file.
-func (f Flags) Job() (*Job, error) {
+func (f Flags) Job(env Environment) (*Job, error) {
 	if err := f.checkComplete(); err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (f Flags) Job() (*Job, error) {
 		streams[i].Key, streams[i].Window = key, window
 	}
 	job := &Job{Timezone: zone, Streams: streams}
-	if err := f.override(job); err != nil {
+	if err := f.override(job, env); err != nil {
 		return nil, err
 	}
 	return job, nil
@@ -102,7 +102,7 @@ func (f Flags) Load(path string, env Environment) (*Job, error) {
 	if err := job.keepStreams(f.Streams); err != nil {
 		return nil, fmt.Errorf("--stream: %w", err)
 	}
-	if err := f.override(job); err != nil {
+	if err := f.override(job, env); err != nil {
 		return nil, err
 	}
 	return job, nil

@@ -9,7 +9,7 @@ import (
 )
 
 // override applies the flags that replace a setting on every stream or target.
-func (f Flags) override(job *Job) error {
+func (f Flags) override(job *Job, env Environment) error {
 	if err := parseFlag(&job.Schedule, "--schedule", f.Schedule, optional(parseSchedule)); err != nil {
 		return err
 	}
@@ -22,11 +22,12 @@ func (f Flags) override(job *Job) error {
 		return err
 	}
 	for _, assignment := range f.Params {
-		if err := job.setParam(assignment); err != nil {
+		if err := job.setParam(assignment, env); err != nil {
 			name, _, _ := strings.Cut(assignment, "=")
 			return fmt.Errorf("--param %s: %w", quote(name), err)
 		}
 	}
+	job.digestSecrets()
 	return nil
 }
 

@@ -15,7 +15,7 @@ func TestFlagsMakeTheSameJobAsAFile(t *testing.T) {
 		From: "a:1", To: []string{"b:2", "c:3"}, Tables: []string{"s.t=u"}, Streams: []string{"name"},
 		Key: []string{"x", " y"}, Where: "x > 1", Scope: "y < 2", Window: "day", Since: "now/y", Before: "now/d",
 		StateSchema: "etl", Timezone: "Asia/Tokyo", Detect: "Scan", Mode: "merge", Deletes: "keep", MaxDelete: "3", SegmentRows: "10",
-	}.Job())(t)
+	}.Job(testEnv))(t)
 	want := must(Parse("job.yaml", []byte(`
 connections: {source: "a:1", target: {url: "b:2", state_schema: etl}, target2: {url: "c:3", state_schema: etl}}
 streams:
@@ -41,7 +41,7 @@ func TestTableFlagsBecomeStreams(t *testing.T) {
 		{[]string{`"a=*"="b=c"`}, []string{`"a=*"[]>"b=c"`}},
 	} {
 		var got []string
-		for _, stream := range must(Flags{From: "a:1", To: []string{"b:2"}, Tables: test.tables}.Job())(t).Streams {
+		for _, stream := range must(Flags{From: "a:1", To: []string{"b:2"}, Tables: test.tables}.Job(testEnv))(t).Streams {
 			got = append(got, fmt.Sprintf("%s%v>%s", stream.From.Table, stream.From.Tables, stream.To[0].Table))
 		}
 		if !slices.Equal(got, test.want) {
@@ -112,14 +112,14 @@ func TestFlagsRefusedAlone(t *testing.T) {
 	} {
 		flags := Flags{From: "a:1", To: []string{"b:2"}}
 		change(&flags)
-		if _, err := flags.Job(); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := flags.Job(testEnv); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }
 
 func TestTrackedColumnsMayHaveSpacesAfterTheirCommas(t *testing.T) {
-	job := must(Flags{From: "a:1", To: []string{"b:2"}, Mode: "history", Track: []string{"x", " y"}}.Job())(t)
+	job := must(Flags{From: "a:1", To: []string{"b:2"}, Mode: "history", Track: []string{"x", " y"}}.Job(testEnv))(t)
 	if got := job.Streams[0].To[0].Track; !slices.Equal(got, []string{"x", "y"}) {
 		t.Errorf("got %q", got)
 	}

@@ -26,7 +26,7 @@ var jobForm = form{
 	need("connections", byName(either(aText, connectionForm.shape()), 1), "Databases and files by name: a URL, or {url, ...}. ${NAME} is an environment variable."),
 	may("timezone", aText, "The IANA zone of date math, the schedule and times without an offset. Default: UTC."),
 	may("schedule", aText, `When serve runs the job: a cron expression, or "@every 10m".`),
-	may("params", someParams, "Values for the :names in every stream's SQL."),
+	may("params", someParams, "Values for the :names in every stream's SQL and expressions. One with ${NAME} in it is a secret from the environment."),
 	need("streams", byName(streamForm.shape(), 1), "What to copy, by name."),
 }
 
@@ -64,7 +64,7 @@ var streamForm = form{
 	may("detect", aChoice(Methods()...), "How changes are found. Default: auto, the cheapest method that is sound."),
 	may("cdc", cdcForm.shape(), "How far the change log is read, with detect: cdc."),
 	may("fingerprint", aText, "Source SQL that the hash method uses in place of every column."),
-	may("params", someParams, "Values for the :names in this stream's SQL, over those of the job."),
+	may("params", someParams, "Values for the :names in this stream's SQL and expressions, over those of the job."),
 	may("steps", someSteps, "Changes to each row, in order."),
 	may("rejects", rejectsForm.shape(), "Bad rows to set aside. Default: the first one fails the run."),
 	may("needs", oneOrList(aText, 0), "Streams that must be published before this one is read."),
@@ -122,6 +122,7 @@ var cdcForm = form{
 
 var rejectsForm = form{
 	need("max", aNumber("integer", 0, rowCountPattern), "The most rows to set aside for each target."),
+	may("keep_values", aSwitch, "Store a rejected row as the source has it, with the values that steps mask or drop."),
 }
 
 var stepForm = form{

@@ -14,11 +14,16 @@ import (
 	"github.com/rowferry/rowferry/internal/value"
 )
 
-// Param is a value for the job's SQL.
+// Param is a value for the job's SQL and expressions.
 type Param struct {
+	// Text is as it was written, with any ${NAME} in it, so it is safe to show.
 	Text string
 	// Quoted is set if it was written in quotes, which keeps it text whatever it looks like.
 	Quoted bool
+	// Digest stands for the value of a secret.
+	Digest string `json:",omitempty"`
+
+	hidden *hidden
 }
 
 const monthName = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*`
@@ -36,27 +41,34 @@ var (
 // math that ends on a whole day; a time with an offset is an Instant, and any other a
 // Timestamp on the zone's clocks.
 func (p Param) Resolve(now time.Time, zone *time.Location) value.Value {
-	v := value.Value{Kind: value.Text, Bytes: []byte(p.Text)}
+	text := p.Spelled()
+	v := value.Value{Kind: value.Text, Bytes: []byte(text)}
 	if p.Quoted {
 		return v
 	}
-	if moment, err := parseMoment(p.Text); err == nil {
+	if moment, err := parseMoment(text); err == nil {
 		return moment.value(now, zone)
 	}
-	switch whole, err := strconv.ParseInt(p.Text, 10, 64); {
-	case strings.EqualFold(p.Text, "true"):
+	switch whole, err := strconv.ParseInt(text, 10, 64); {
+	case strings.EqualFold(text, "true"):
 		return value.Value{Kind: value.Bool, Int: 1}
-	case strings.EqualFold(p.Text, "false"):
+	case strings.EqualFold(text, "false"):
 		return value.Value{Kind: value.Bool}
-	case !paramNumber.MatchString(p.Text):
+	case !paramNumber.MatchString(text):
 	case err == nil:
 		return value.Value{Kind: value.Int, Int: whole}
 	default:
 		if _, err := value.AnyNumber.Fit(&v); err != nil {
-			return value.Value{Kind: value.Text, Bytes: []byte(p.Text)}
+			return value.Value{Kind: value.Text, Bytes: []byte(text)}
 		}
 	}
 	return v
+}
+
+// IsDateMath reports whether the value depends on the time of the run.
+func (p Param) IsDateMath() bool {
+	moment, err := parseMoment(p.Spelled())
+	return !p.Quoted && err == nil && moment.kind != wallClock && moment.kind != instant
 }
 
 func (m Moment) value(now time.Time, zone *time.Location) (v value.Value) {
@@ -78,28 +90,58 @@ func (m Moment) value(now time.Time, zone *time.Location) (v value.Value) {
 	return v
 }
 
-func (p Param) check(name string) error {
+// newParam checks a parameter as it was written, and reads its environment variables.
+func newParam(name string, written Param, env Environment) (Param, error) {
 	if !paramName.MatchString(name) {
-		return errors.New("a parameter's name has only letters, digits and _, and starts with no digit")
+		return written, errors.New("a parameter's name has only letters, digits and _, and starts with no digit")
 	}
-	if _, err := parseMoment(p.Text); err != nil && !p.Quoted && meantAsTime.MatchString(p.Text) {
-		return fmt.Errorf("%w, or put text in quotes", err)
+	p, err := written.expand(env)
+	if err != nil || p.Quoted {
+		return p, err
 	}
-	if !p.Quoted && meantAsNumber.MatchString(p.Text) {
-		return fmt.Errorf("%s is not a plain number; write one like 1234.5, or put text in quotes", quote(p.Text))
+	text := p.Spelled()
+	_, notTime := parseMoment(text)
+	unclearTime, unclearNumber := notTime != nil && meantAsTime.MatchString(text), meantAsNumber.MatchString(text)
+	switch {
+	case p.IsSecret() && (unclearTime || unclearNumber):
+		return p, errUnclearSecret
+	case unclearTime:
+		return p, fmt.Errorf("%w, or put text in quotes", notTime)
+	case unclearNumber:
+		return p, fmt.Errorf("%s is not a plain number; write one like 1234.5, or put text in quotes", quote(text))
+	default:
+		return p, nil
 	}
-	return nil
+}
+
+// unquoted reads text that YAML or the shell has passed on with quotes of its own, or without.
+func unquoted(text string) Param {
+	last := len(text) - 1
+	if last > 0 && text[0] == text[last] && (text[0] == '\'' || text[0] == '"') {
+		return Param{Text: text[1:last], Quoted: true}
+	}
+	return Param{Text: text}
+}
+
+// hasVariable reports whether a parameter's text names an environment variable.
+func hasVariable(text string) bool {
+	return strings.Contains(strings.ReplaceAll(text, "$${", ""), "${")
 }
 
 // readParams adds to the parameters that are inherited, and leaves those as they are.
-func readParams(f field, inherited map[string]Param) map[string]Param {
+func readParams(f field, inherited map[string]Param, env Environment) map[string]Param {
 	params := maps.Clone(inherited)
 	for _, child := range f.children() {
 		if child.value.kind == emptyNode {
 			child.fail(`no value; fill it in, or write "" for empty text`)
 		}
-		param := Param{Text: child.literal(), Quoted: child.value.quoted}
-		child.check(param.check(child.name))
+		written := Param{Text: child.literal(), Quoted: child.value.quoted}
+		if hasVariable(written.Text) {
+			// YAML needs quotes around ${NAME} inside braces, so they say nothing of its type.
+			written = unquoted(written.Text)
+		}
+		param, err := newParam(child.name, written, env)
+		child.check(err)
 		params = withParam(params, child.name, param)
 	}
 	return params
@@ -114,16 +156,13 @@ func withParam(params map[string]Param, name string, param Param) map[string]Par
 }
 
 // setParam applies NAME=VALUE to every stream.
-func (j *Job) setParam(assignment string) error {
+func (j *Job) setParam(assignment string, env Environment) error {
 	name, text, _ := strings.Cut(assignment, "=")
 	if name = strings.TrimSpace(name); text == "" {
 		return errors.New(`expected NAME=VALUE; for empty text write NAME="''"`)
 	}
-	param := Param{Text: text}
-	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '\'' || text[0] == '"') {
-		param = Param{Text: text[1:last], Quoted: true}
-	}
-	if err := param.check(name); err != nil {
+	param, err := newParam(name, unquoted(text), env)
+	if err != nil {
 		return err
 	}
 	if err := j.checkUsed(name); err != nil {
@@ -132,7 +171,7 @@ func (j *Job) setParam(assignment string) error {
 	for i := range j.Streams {
 		stream, given := &j.Streams[i], param
 		// A code that the file keeps as text does not turn into a number here.
-		given.Quoted = given.Quoted || stream.Params[name].Quoted && paramNumber.MatchString(text)
+		given.Quoted = given.Quoted || stream.Params[name].Quoted && paramNumber.MatchString(param.Spelled())
 		stream.Params = withParam(stream.Params, name, given)
 	}
 	return nil

@@ -79,7 +79,7 @@ func TestFlagsOverrideSegmentsAndTolerances(t *testing.T) {
 	if got, want := job.Streams[0].Compare, (Compare{[]string{"a"}, "0.001", 4 * time.Millisecond}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	if err := (Flags{SegmentBy: "a:b:YEAR", Ignore: []string{" b"}, Tolerance: "0", TimeTolerance: "1s"}).override(job); err != nil {
+	if err := (Flags{SegmentBy: "a:b:YEAR", Ignore: []string{" b"}, Tolerance: "0", TimeTolerance: "1s"}).override(job, testEnv); err != nil {
 		t.Fatal(err)
 	}
 	got := job.Streams[0]
@@ -88,7 +88,7 @@ func TestFlagsOverrideSegmentsAndTolerances(t *testing.T) {
 		t.Errorf("got %+v and %+v", got.Compare, got.SegmentBy)
 	}
 	for _, text := range []string{"year", ":year", "c:", "c:decade"} {
-		if err := (Flags{SegmentBy: text}).override(job); !strings.HasPrefix(fmt.Sprint(err), "--segment-by: ") {
+		if err := (Flags{SegmentBy: text}).override(job, testEnv); !strings.HasPrefix(fmt.Sprint(err), "--segment-by: ") {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

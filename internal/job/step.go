@@ -14,6 +14,23 @@ type Step struct {
 	Lookup *Lookup
 }
 
+// Overwrites names the columns that the step makes anew, whether or not they were there before.
+func (s Step) Overwrites() (columns []string) {
+	made := s.Derive
+	if s.Lookup != nil {
+		made = s.Lookup.Take
+	}
+	for _, pairing := range made {
+		columns = append(columns, pairing.Column)
+	}
+	for _, cast := range s.Cast {
+		if cast.Format != "" {
+			columns = append(columns, cast.Column)
+		}
+	}
+	return columns
+}
+
 // Pairing is an entry of a mapping whose key is one of our columns.
 type Pairing struct{ Column, Value string }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/spelling"
 )
 
@@ -115,6 +116,9 @@ func readLookup(f field, known connections) *Lookup {
 	for _, column := range defaults.nonEmpty().children() {
 		if !slices.Contains(taken, column.name) {
 			column.fail("%w", unknown("taken column", column.name, taken))
+		}
+		if secret.IsVariable(column.value.text) {
+			column.fail("%w, and derive the column with coalesce(%s, :name) after the lookup", secret.ErrNotExpanded, column.name)
 		}
 		if column.value.kind != emptyNode {
 			lookup.Default = append(lookup.Default, Pairing{Column: column.name, Value: column.literal()})

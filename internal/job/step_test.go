@@ -136,13 +136,17 @@ func TestParamsAreBoundAsWhatTheySpell(t *testing.T) {
 }
 
 func TestParamsThatOnlyLookLikeDatesOrNumbersNeedQuotes(t *testing.T) {
+	check := func(written Param) error {
+		_, err := newParam("p", written, testEnv)
+		return err
+	}
 	for _, text := range []string{"31/01/2024", "1/31/24", "31.01.2024 08:00", "2024/01/31", "31 Jan 2024", "January 31, 2024", "2024-01-31 25:00", "0,5", "1,000.5", "1.000,5", ".5"} {
-		if (Param{Text: text}).check("p") == nil || (Param{Text: text, Quoted: true}).check("p") != nil {
+		if check(Param{Text: text}) == nil || check(Param{Text: text, Quoted: true}) != nil {
 			t.Errorf("%s must be refused without quotes, and only then", text)
 		}
 	}
 	for _, text := range []string{"1.2.3", "10.0.0.1", "1,2,3", "2024-01", "2024-01-31-A", "nowhere", "May"} {
-		if err := (Param{Text: text}).check("p"); err != nil {
+		if err := check(Param{Text: text}); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
@@ -180,7 +184,7 @@ func TestFlagsNameTheTargetOfAQueryOrAFile(t *testing.T) {
 		{Flags{From: "csv:a.csv", Where: "x"}, "--where: a CSV file runs no SQL"},
 	} {
 		test.flags.To = []string{"b:2"}
-		job, err := test.flags.Job()
+		job, err := test.flags.Job(testEnv)
 		got, _, _ := strings.Cut(fmt.Sprint(err), ";")
 		if err == nil {
 			got = job.Streams[0].To[0].Table

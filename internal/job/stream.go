@@ -32,6 +32,8 @@ type Stream struct {
 	Steps  []Step
 	// MaxRejects is the number of bad rows that may be set aside for each target.
 	MaxRejects int64
+	// KeepRejectedValues has a rejected row stored as the source has it, with what the steps would mask or drop.
+	KeepRejectedValues bool
 	// Needs names the streams that must have been published before this one is read.
 	// One that does not run is left out.
 	Needs []string
@@ -57,7 +59,7 @@ func Methods() []Method {
 
 func parseMethod(text string) (Method, error) { return parseChoice(text, Methods()) }
 
-func readStream(f field, known connections, zone *time.Location, params map[string]Param) Stream {
+func readStream(f field, known connections, zone *time.Location, params map[string]Param, env Environment) Stream {
 	if strings.TrimSpace(f.name) == "" {
 		f.fail("a stream needs a name")
 	}
@@ -73,11 +75,12 @@ func readStream(f field, known connections, zone *time.Location, params map[stri
 		Detect:      parsed(f.get("detect"), DetectAuto, parseMethod),
 		CDC:         readCDC(f.get("cdc")),
 		Fingerprint: f.get("fingerprint").sql(),
-		Params:      readParams(f.get("params"), params),
+		Params:      readParams(f.get("params"), params, env),
 		Steps:       readSteps(f.get("steps"), known),
 		MaxRejects:  parsed(f.get("rejects").require("max"), 0, parseRejectLimit),
 		Needs:       f.get("needs").names(),
 	}
+	stream.KeepRejectedValues = parsed(f.get("rejects").get("keep_values"), false, parseSwitch)
 	stream.SegmentRows, stream.SegmentBy = readSegment(f.get("segment"), stream.From.Connection, known)
 	if stream.Fingerprint != "" && stream.Detect != DetectAuto && stream.Detect != DetectHash {
 		f.get("fingerprint").fail("it replaces the hash, and detect is %s; remove one of them", stream.Detect)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -64,7 +65,7 @@ type part struct {
 	unfit func(why error)
 }
 
-func newPart(column engine.Column, r rule, whose string, warn func(string)) part {
+func newPart(column engine.Column, r rule, whose string, warn func(column string, why error)) part {
 	p := part{rule: r, column: column, codec: column.Codec}
 	if untyped, ok := column.Codec.(value.Untyped); ok && r.family != value.Text {
 		p.codec = untyped.As(r.spelled)
@@ -73,7 +74,7 @@ func newPart(column engine.Column, r rule, whose string, warn func(string)) part
 	p.unfit = func(why error) {
 		once.Do(func() {
 			if warn != nil {
-				warn(fmt.Sprintf("%s %s has a value that matches nothing: %v", whose, column.Name, why))
+				warn(whose+" "+column.Name, why)
 			}
 		})
 	}
@@ -107,7 +108,7 @@ func (p *part) settle(v *value.Value) error {
 	case v.Kind == value.Text && len(v.Bytes) == 0 && p.family != value.Bytes:
 		return value.ErrBlank
 	case v.LosesZeros(p.family):
-		return fmt.Errorf("%s is a code with leading zeros and the other column holds numbers; cast ours to the lookup's type", v)
+		return secret.About(v.String(), "is a code with leading zeros and the other column holds numbers; cast ours to the lookup's type")
 	}
 	_, err := value.Type{Kind: p.spelled, Scale: 9, Special: true}.Fit(v)
 	return err

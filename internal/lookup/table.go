@@ -51,8 +51,8 @@ type Spec struct {
 	// Take is positions in the table's columns.
 	Take             []int
 	IgnoreCase, Trim bool
-	// Warn hears, once for each column, of values that cannot be compared.
-	Warn func(string)
+	// Unfit hears, once for each column, of a value that cannot be compared. It may be nil.
+	Unfit func(column string, why error)
 }
 
 // Pair is a column of ours and the position of the table's column that must equal it.
@@ -73,8 +73,8 @@ func (t *Table) Join(spec Spec) (*Join, error) {
 			return nil, err
 		}
 		rules = append(rules, rule)
-		join.parts = append(join.parts, newPart(pair.Ours, rule, "lookup "+t.Name+": our column", spec.Warn))
-		made.parts = append(made.parts, newPart(theirs, rule, "lookup "+t.Name+": its column", spec.Warn))
+		join.parts = append(join.parts, newPart(pair.Ours, rule, "our column", spec.Unfit))
+		made.parts = append(made.parts, newPart(theirs, rule, "its column", spec.Unfit))
 		made.match = append(made.match, made.need(pair.Theirs))
 	}
 	for _, at := range spec.Take {

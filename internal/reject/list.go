@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/rowferry/rowferry/internal/convert"
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/spill"
 	"github.com/rowferry/rowferry/internal/value"
 )
@@ -20,11 +22,25 @@ import (
 type List struct {
 	// Max is the most rows that it takes.
 	Max int64
+	// KeepValues is set if rows are to be listed as the source has them, and not as the target would be given them.
+	KeepValues bool
+	// Secrets, if set, are kept off the list.
+	Secrets *secret.Scrubber
 
 	mutex sync.Mutex
 	tape  spill.Tape
 	count int64
 	sum   uint64
+}
+
+// Fresh gives an empty list with the same settings.
+func (l *List) Fresh() *List { return &List{Max: l.Max, KeepValues: l.KeepValues, Secrets: l.Secrets} }
+
+func (l *List) scrub(text string) string {
+	if l.Secrets == nil {
+		return text
+	}
+	return l.Secrets.ScrubValues(text)
 }
 
 // Add sets a row aside, or fails if that would be too many.
@@ -37,11 +53,11 @@ func (l *List) Add(bad *convert.MisfitError, row string) error {
 	case l.count >= l.Max:
 		return fmt.Errorf("more rows are bad than the %d that rejects.max allows; one of them: %w", l.Max, bad)
 	}
-	reason := bad.Err.Error()
+	reason := l.scrub(bad.Err.Error())
 	if bad.Line > 0 {
 		reason = fmt.Sprintf("line %d: %s", bad.Line, reason)
 	}
-	return l.add(value.Packed(nil).AppendRow(value.Row{[]byte(bad.Key), []byte(bad.Column), []byte(reason), []byte(row)}))
+	return l.add(value.Packed(nil).AppendRow(value.Row{[]byte(l.scrub(bad.Key)), []byte(bad.Column), []byte(reason), []byte(l.scrub(row))}))
 }
 
 // A record has the key, the column, the reason and the row.
@@ -86,7 +102,19 @@ func (l *List) Digest() string {
 	if l.count == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d:%x", l.count, l.sum)
+	digest := fmt.Sprintf("%d:%x", l.count, l.sum)
+	if l.KeepValues {
+		return digest
+	}
+	return digest + givenMark
+}
+
+// givenMark ends the digest of a list that has only the values which the target would be given.
+const givenMark = ":given"
+
+// Resembles reports whether the list with some digest has the same kind of values as this one. An empty one has.
+func (l *List) Resembles(digest string) bool {
+	return digest == "" || strings.HasSuffix(digest, givenMark) != l.KeepValues
 }
 
 // Close frees the list's file, and leaves its count.

@@ -12,13 +12,17 @@ import (
 // have changed since. The zero value has none.
 type Standing struct {
 	// struck has the spelled keys, and is set for those whose rows have changed.
-	struck  map[string]bool
+	struck map[string]bool
+	// unnamed counts the changed rows that had no key, by their spelling.
+	unnamed map[string]int
 	records spill.Tape
+	// list is the one that they will be carried to, and whose spelling they have.
+	list *List
 }
 
 // Standing reads a ledger's rejects.
-func (t *Table) Standing(ctx context.Context, conn engine.Conn, ledger int64) (*Standing, error) {
-	s := &Standing{struck: map[string]bool{}}
+func (t *Table) Standing(ctx context.Context, conn engine.Conn, ledger int64, list *List) (*Standing, error) {
+	s := &Standing{struck: map[string]bool{}, unnamed: map[string]int{}, list: list}
 	if exists, err := t.exists(ctx, conn); !exists {
 		return s, err
 	}
@@ -50,14 +54,27 @@ func (s *Standing) Had(columns []engine.Column, key value.Key) bool {
 	if !s.Any() {
 		return false
 	}
-	_, found := s.struck[engine.SpellKey(columns, key)]
+	_, found := s.struck[s.list.scrub(engine.SpellKey(columns, key))]
 	return found
 }
 
 // Strike takes off the reject with a key, if there is one.
 func (s *Standing) Strike(columns []engine.Column, key value.Key) {
 	if s.Had(columns, key) {
-		s.struck[engine.SpellKey(columns, key)] = true
+		s.struck[s.list.scrub(engine.SpellKey(columns, key))] = true
+	}
+}
+
+// StrikeRow takes off the reject of a bad row that has since changed. Without a key, its values have to find it.
+func (s *Standing) StrikeRow(key, row string) {
+	if !s.Any() {
+		return
+	}
+	key = s.list.scrub(key)
+	if _, found := s.struck[key]; found && key == "" {
+		s.unnamed[s.list.scrub(row)]++
+	} else if found {
+		s.struck[key] = true
 	}
 }
 
@@ -70,9 +87,15 @@ func (s *Standing) StrikeAll() {
 
 // CarryTo adds those that still stand to a list, whatever its limit.
 func (s *Standing) CarryTo(list *List) error {
-	key := make(value.Row, 1)
+	fields := make(value.Row, recordFields)
 	return s.records.Read(func(record []byte) error {
-		if value.Packed(record).Unpack(key); s.struck[string(key[0])] {
+		value.Packed(record).Unpack(fields)
+		key, row := string(fields[0]), string(fields[recordFields-1])
+		if s.struck[key] {
+			return nil
+		}
+		if key == "" && s.unnamed[row] > 0 {
+			s.unnamed[row]--
 			return nil
 		}
 		return list.add(record)

@@ -121,7 +121,7 @@ func (s *stream) diff(ctx context.Context) (err error) {
 		Table:  diff.Table{Stream: named.Stream, Target: named.Target, Connection: named.Connection},
 		Sides:  match.Tables{{Reader: source, Lender: s.rowLender()}, {Reader: target, Lender: targets}},
 		Scheme: s.scheme, SegmentRows: s.segmentRows(), Method: s.detection(), KeepsDeleted: s.keepsDeleted() && len(s.key) > 0,
-		Tolerance: diff.Tolerance{Time: s.Compare.TimeTolerance}, Workers: a.workers, Sink: a.Differences, NeedsDigests: a.NeedsDigests,
+		Tolerance: diff.Tolerance{Time: s.Compare.TimeTolerance}, Workers: a.workers, Sink: s.differenceSink(), NeedsDigests: a.NeedsDigests,
 	}
 	if s.spooled {
 		comparison.Method = job.DetectScan
@@ -134,6 +134,7 @@ func (s *stream) diff(ctx context.Context) (err error) {
 	defer progress.Done()
 	comparison.Advance = progress.Add
 	s.difference, err = diff.Run(ctx, comparison)
+	s.difference.Detail = s.withholdSamples(s.difference.Detail)
 	s.difference.Schema, s.difference.TargetBytes = schema, targets.bytes.Load()
 	return err
 }

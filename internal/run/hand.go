@@ -13,7 +13,6 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
 	"github.com/rowferry/rowferry/internal/ledger"
-	"github.com/rowferry/rowferry/internal/reject"
 )
 
 // Hand stages segments for the runs of other processes. It is safe for concurrent use.
@@ -237,7 +236,7 @@ func (st *station) perform(ctx context.Context, number, try int) error {
 			if err := json.Unmarshal(text, &task); err != nil {
 				return nil, err
 			}
-			sources, rejects := &metered{db: s.from}, &reject.List{Max: s.MaxRejects}
+			sources, rejects := &metered{db: s.from}, s.rejects.Fresh()
 			defer rejects.Close()
 			// A pool has a load and a look-up take turns.
 			target := engine.NewPool(engine.Connector{Open: func(context.Context) (engine.Conn, error) { return conn, nil }}, 1)
@@ -245,7 +244,7 @@ func (st *station) perform(ctx context.Context, number, try int) error {
 			if r.Report, err = s.pair.Perform(ctx, task, compare.Bench{Ledger: l, Sources: sources, Targets: target, Rejects: rejects}); err != nil {
 				return nil, err
 			}
-			r.Bytes, r.Notices = sources.bytes.Load(), st.attempt.notices.all()
+			r.Bytes, r.Notices = sources.bytes.Load(), engine.Map(st.attempt.notices.all(), s.rejects.Secrets.ScrubValues)
 			r.Rejects, err = rejects.Export()
 			return encode(r), err
 		})

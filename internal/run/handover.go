@@ -53,7 +53,7 @@ func (s *stream) judge(ctx context.Context) error {
 		t.doubt = "its first load did not finish"
 	}
 	var err error
-	if t.doubt, t.intact = cmp.Or(t.doubt, s.doubtTable(), t.covered.Stale, s.doubtRules()), true; t.doubt == "" {
+	if t.doubt, t.intact = cmp.Or(t.doubt, s.doubtTable(), t.covered.Stale, s.doubtRules(), s.doubtRejects()), true; t.doubt == "" {
 		t.doubt, err = s.doubtCount(ctx)
 	}
 	if s.trusted = t.doubt == ""; !s.trusted && !s.attempt.repair {

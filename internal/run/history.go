@@ -29,7 +29,8 @@ const (
 type trace struct {
 	route, ledger int64
 	// begun is set if the run came as far as moving the table's rows.
-	begun bool
+	begun   bool
+	masking masking
 }
 
 // id leaves out the source's URL, so that a run which mistyped it counts as the same job's.
@@ -45,12 +46,12 @@ func Record(ctx context.Context, j *job.Job, options Options, results []Result, 
 		return nil
 	}
 	options.Workers = 1
-	r, finished, scrubber := newRun(j, options), time.Now(), secret.NewScrubber(j.URLs()...)
+	r, finished, scrubber := newRun(j, options), time.Now(), secret.NewScrubber(j.URLs()...).And(j.Secrets()...)
 	if failure != nil && ctx.Err() != nil {
 		failure = errors.New("interrupted")
 	}
 	for _, routes := range byDatabase(routesOf(r.streams()...)) {
-		entries, begun := entriesOf(routes, results, failure)
+		entries, traces := entriesOf(routes, results, failure)
 		for i, entry := range entries {
 			if entry.Error != "" && ctx.Err() != nil && strings.Contains(entry.Error, ctx.Err().Error()) {
 				entry.Error = "interrupted"
@@ -59,7 +60,7 @@ func Record(ctx context.Context, j *job.Job, options Options, results []Result, 
 			entries[i] = entry.Stored()
 		}
 		if len(entries) > 0 {
-			r.store(context.WithoutCancel(ctx), routes, entries, begun)
+			r.store(context.WithoutCancel(ctx), routes, entries, traces)
 		}
 		all = append(all, entries...)
 	}
@@ -67,14 +68,14 @@ func Record(ctx context.Context, j *job.Job, options Options, results []Result, 
 }
 
 // entriesOf gives an entry for each table of some routes, and one for each route that failed before its tables were known.
-func entriesOf(routes []route, results []Result, failure error) (entries []history.Entry, begun bool) {
+func entriesOf(routes []route, results []Result, failure error) (entries []history.Entry, traces []trace) {
 	for _, r := range routes {
 		id, connection, known, reason := r.id(), r.target.Connection.Name, len(entries), ""
 		for _, result := range results {
 			switch {
 			case result.Connection != connection:
 			case result.trace.route == id:
-				entries, begun = append(entries, result.entry()), begun || result.trace.begun
+				entries, traces = append(entries, result.entry()), append(traces, result.trace)
 			case reason == "" || result.Stream == r.Name:
 				reason = cmp.Or(result.Error, reason)
 			}
@@ -90,7 +91,7 @@ func entriesOf(routes []route, results []Result, failure error) (entries []histo
 	return slices.DeleteFunc(entries, func(entry history.Entry) (twice bool) {
 		twice, seen[entry.Ledger] = seen[entry.Ledger], true
 		return twice
-	}), begun
+	}), traces
 }
 
 func (r Result) entry() history.Entry {
@@ -104,7 +105,8 @@ func (r Result) entry() history.Entry {
 	}
 }
 
-func (r *run) store(ctx context.Context, routes []route, entries []history.Entry, begun bool) {
+func (r *run) store(ctx context.Context, routes []route, entries []history.Entry, traces []trace) {
+	begun, masked := slices.ContainsFunc(traces, func(t trace) bool { return t.begun }), maskedRoutes(routes)
 	succeeded, wait := slices.ContainsFunc(entries, history.Entry.Succeeded), recordFailureWait
 	if succeeded {
 		wait = recordWait
@@ -123,7 +125,10 @@ func (r *run) store(ctx context.Context, routes []route, entries []history.Entry
 				return err
 			}
 		}
-		return runs.Append(ctx, conn, entries)
+		if err := rewriteErrors(ctx, conn, runs, traces, masked); err != nil {
+			return err
+		}
+		return runs.Append(ctx, conn, underMasks(entries, masked))
 	})
 	// After a failure, this would mostly say again that the target is out of reach.
 	if err != nil && succeeded {
@@ -174,20 +179,22 @@ func (a *attempt) readRuns(ctx context.Context, conn engine.Conn, runs *history.
 	if err != nil {
 		return nil, err
 	}
-	owners, connections := history.Owners{}, map[int64]string{}
+	owners, routes := history.Owners{}, map[int64]route{}
 	for _, r := range a.routes {
-		owners.Routes, connections[r.id()] = append(owners.Routes, r.id()), r.target.Connection.Name
+		owners.Routes = append(owners.Routes, r.id(), r.maskedID())
+		routes[r.id()], routes[r.maskedID()] = r, r
 	}
 	for id, header := range headers {
 		if at := slices.IndexFunc(a.routes, func(r route) bool { return a.writes(r, header) }); at >= 0 {
-			owners.Ledgers, connections[id] = append(owners.Ledgers, id), a.routes[at].target.Connection.Name
+			owners.Ledgers, routes[id] = append(owners.Ledgers, id), a.routes[at]
 		}
 	}
+	routeOf := func(entry history.Entry) route { return cmp.Or(routes[entry.Route], routes[entry.Ledger]) }
 	entries, err := runs.Read(ctx, conn, owners)
 	for i, entry := range entries {
-		entries[i].Connection = cmp.Or(connections[entry.Route], connections[entry.Ledger])
+		entries[i].Connection = routeOf(entry).target.Connection.Name
 	}
-	return entries, err
+	return shownUnderMasks(entries, routeOf), err
 }
 
 // forgetRuns follows a reset. The history goes whole with the last ledger.
@@ -207,7 +214,7 @@ func (a *attempt) forgetRuns(ctx context.Context) error {
 				owners.Ledgers = append(owners.Ledgers, result.trace.ledger)
 			}
 			for _, r := range a.routes {
-				owners.Routes = append(owners.Routes, r.id())
+				owners.Routes = append(owners.Routes, r.id(), r.maskedID())
 			}
 			return runs.Forget(ctx, conn, owners)
 		}

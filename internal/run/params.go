@@ -11,8 +11,16 @@ import (
 // params gives the values of the stream's parameters for this run.
 func (s *stream) params() (params []engine.Param) {
 	for _, name := range slices.Sorted(maps.Keys(s.Params)) {
-		param := engine.Param{Name: name, Value: s.Params[name].Resolve(s.attempt.Now, s.attempt.zone())}
-		if params = append(params, param); param.Value.Kind.HasDate() {
+		given := s.Params[name]
+		param := engine.Param{Name: name, Value: given.Resolve(s.attempt.Now, s.attempt.zone()), Digest: given.Digest}
+		if !given.IsDateMath() {
+			param.Written = given.Spelled()
+		} else if given.IsSecret() {
+			// The same text gives another value as time passes.
+			param.Digest = digest(given.Digest + param.Value.String())
+		}
+		params = append(params, param)
+		if param.Value.Kind.HasDate() && !given.IsSecret() {
 			s.attempt.sayOfTime(fmt.Sprintf("parameter %s is %s", name, &param.Value))
 		}
 	}

@@ -95,12 +95,12 @@ func (s *stream) names() Result {
 
 func (s *stream) result() Result {
 	result := s.names()
-	result.trace = trace{route: s.id(), ledger: s.subject.ID(), begun: s.begun}
+	result.trace = trace{route: s.id(), ledger: s.subject.ID(), begun: s.begun, masking: s.masking()}
 	result.Detect, result.SourceBytes, result.Seconds = string(s.method.Method), s.sources.bytes.Load(), math.Round(s.elapsed.Seconds()*1000)/1000
 	if s.usesLog() {
 		result.Detect = string(job.DetectCDC)
 	}
-	if result.Detail = s.detail; s.attempt.failure != nil {
+	if result.Detail = s.withholdSamples(s.detail); s.attempt.failure != nil {
 		result.Error = s.attempt.failure.Error()
 		return result
 	}

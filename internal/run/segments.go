@@ -21,6 +21,11 @@ func (s *stream) bindSegments(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.masks(at) {
+		// The ledger and the reports have each segment's bounds, which are values of the column.
+		s.attempt.notices.say(fmt.Sprintf("%s: its rows are cut by the key and not by %s, because the steps mask or drop that column", s.sourceName, by.Column))
+		return nil
+	}
 	if by.Query != nil {
 		if by.Ranges, err = s.queryRanges(ctx, *by.Query); err != nil {
 			return fmt.Errorf("the query for the ranges of table %s: %w", s.sourceName, err)

@@ -9,11 +9,12 @@ import (
 	"github.com/rowferry/rowferry/internal/flow"
 	"github.com/rowferry/rowferry/internal/job"
 	"github.com/rowferry/rowferry/internal/read"
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/step"
 )
 
 func (s *stream) compile(ctx context.Context, steps []job.Step) (*step.Plan, error) {
-	env := step.Env{Started: s.attempt.Now, Zone: s.attempt.zone(), Open: s.openLookup, Warn: s.attempt.notices.say}
+	env := step.Env{Started: s.attempt.Now, Zone: s.attempt.zone(), Params: s.params(), Open: s.openLookup, Warn: s.attempt.notices.say}
 	plan, err := step.Compile(ctx, steps, s.input.table.Columns, env)
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", s.sourceName, err)
@@ -24,6 +25,7 @@ func (s *stream) compile(ctx context.Context, steps []job.Step) (*step.Plan, err
 // bindSteps checks the steps, and describes the rows that come out of them.
 func (s *stream) bindSteps(ctx context.Context) (err error) {
 	table, steps := s.input.table, slices.Concat(s.Steps, s.target.Steps)
+	s.rejects.KeepValues, s.rejects.Secrets = s.KeepRejectedValues, secret.NewScrubber().And(s.Secrets()...)
 	if s.shaped = table; len(steps) == 0 {
 		return nil
 	}
@@ -45,6 +47,9 @@ func (s *stream) bindSteps(ctx context.Context) (err error) {
 	s.planned("apply %d steps, which give %s", len(steps), engine.List(s.shaped.Columns, func(c engine.Column) string { return c.Name }))
 	return nil
 }
+
+// masks reports whether the steps keep the values of one of the source's columns from the target.
+func (s *stream) masks(in int) bool { return s.steps != nil && s.steps.Masks(in) }
 
 // originOf gives the source's column that one after the steps is, or -1.
 func (s *stream) originOf(out int) (in int, altered bool) {
@@ -148,6 +153,9 @@ func (s *stream) gather(ctx context.Context) error {
 		return err
 	}
 	spooling := flow.Spooling{Tables: s.tables(), Recording: recording, Plan: s.steps, Reader: s.source, SegmentRows: s.segmentRows(), Rejects: &s.rejects}
+	if s.pair != nil {
+		spooling.Outputs = s.pair.Outputs
+	}
 	rows, err := spooling.Run(ctx)
 	if err != nil {
 		return err

@@ -88,6 +88,7 @@ func (s *stream) bindTrail() error {
 	for _, at := range slices.Concat(route.Key, route.Source.Key) {
 		route.Used[at] = true
 	}
+	route.KeyIsMasked = slices.ContainsFunc(route.Key, s.masks)
 	s.trail.route = route
 	return err
 }
@@ -182,7 +183,7 @@ func (s *stream) readyRoute(ctx context.Context) (*cdc.Route, error) {
 			err = s.readyForChanges(ctx, conn)
 		}
 		if s.ledger.Rejects != "" && err == nil {
-			route.Standing, err = a.rejectTable().Standing(ctx, conn, s.subject.ID())
+			route.Standing, err = a.rejectTable().Standing(ctx, conn, s.subject.ID(), &s.rejects)
 		}
 		return err
 	})

@@ -1,9 +1,8 @@
-// Package secret keeps passwords out of everything that is printed.
+// Package secret keeps passwords, secret parameters and masked values out of everything that is printed or stored.
 package secret
 
 import (
 	"cmp"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,26 +16,35 @@ const passwordName = `[\w.%+-]*(?:password|passwd|passphrase|pwd|secret|token)`
 var (
 	// In a URL's query only "&" ends a value.
 	queryPassword = regexp.MustCompile(`(?i)[?&]` + passwordName + `=([^&]+)`)
+	// strayOptions follow a password whose "&" was left raw.
+	strayOptions = regexp.MustCompile(`^((?:&[^&=]+)+)(?:&|$)`)
 	// People also paste "host=h password='a b'" and "Server=h;Pwd={a;b}".
 	spacedPassword    = regexp.MustCompile(`(?i)(?:^|\s)` + passwordName + `\s*=\s*('(?:\\.|[^'])*'?|\S+)`)
 	semicolonPassword = regexp.MustCompile(`(?i);\s*` + passwordName + `\s*=\s*(\{[^}]*\}?|"[^"]*"?|[^;]+)`)
 )
 
-// span is the range [start, end) of a password in a connection URL.
+// span is the range [start, end) of a secret in a text.
 type span struct{ start, end int }
 
 // Redact returns a connection URL with its passwords masked. It takes
 // malformed URLs too, and masks too much where it cannot tell.
-func Redact(url string) string {
-	var redacted strings.Builder
-	copied := 0
-	for _, password := range passwordSpans(url) {
-		if password.start >= copied {
-			redacted.WriteString(url[copied:password.start] + mask)
-		}
-		copied = max(copied, password.end)
+func Redact(url string) string { return maskSpans(url, passwordSpans(url)) }
+
+// maskSpans masks parts of a text, which may overlap.
+func maskSpans(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
 	}
-	return redacted.String() + url[copied:]
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var masked strings.Builder
+	copied := 0
+	for _, hidden := range spans {
+		if hidden.start >= copied {
+			masked.WriteString(text[copied:hidden.start] + mask)
+		}
+		copied = max(copied, hidden.end)
+	}
+	return masked.String() + text[copied:]
 }
 
 // HasPassword reports whether a connection URL holds a password.
@@ -44,7 +52,7 @@ func HasPassword(url string) bool {
 	return len(passwordSpans(url)) > 0
 }
 
-// passwordSpans are ordered by their start, and may overlap.
+// passwordSpans may overlap.
 func passwordSpans(address string) []span {
 	var spans []span
 	if password, ok := userinfoPassword(address); ok {
@@ -52,17 +60,19 @@ func passwordSpans(address string) []span {
 	}
 	for _, option := range []*regexp.Regexp{queryPassword, spacedPassword, semicolonPassword} {
 		for _, match := range option.FindAllStringSubmatchIndex(address, -1) {
-			spans = append(spans, span{match[2], match[3]})
+			password := span{match[2], match[3]}
+			if stray := strayOptions.FindStringSubmatch(address[password.end:]); stray != nil {
+				password.end += len(stray[1])
+			}
+			spans = append(spans, password)
 		}
 	}
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	return spans
 }
 
-// userinfoPassword looks up to the last "@", since people leave "@", "/", "?"
-// and "#" in passwords unescaped, which ends a parser's userinfo early.
+// userinfoPassword finds the password that stands before the host.
 func userinfoPassword(address string) (span, bool) {
-	end := strings.LastIndex(withoutOptions(address), "@")
+	end := lastLoginAt(address)
 	if end < 0 {
 		return span{}, false
 	}
@@ -73,24 +83,12 @@ func userinfoPassword(address string) (span, bool) {
 		return span{}, false // A file's path.
 	case !hasColon:
 		separators = "/" // user/password@host
+	case strings.EqualFold(scheme, "oracle") && strings.HasPrefix(rest, "//") && !strings.Contains(rest, ":"):
+		start, separators = len("oracle://"), "/" // As SQL*Plus takes it.
 	case strings.HasPrefix(rest, "/"), strings.HasPrefix(rest, "./"), strings.HasPrefix(rest, "../"):
 		start = len(scheme) + 1
 	}
 	separator := strings.IndexAny(address[start:end], separators)
 	password := span{start + separator + 1, end}
 	return password, separator >= 0 && password.start < password.end
-}
-
-// withoutOptions cuts the query off a well-formed URL, where "@" is ordinary.
-func withoutOptions(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" {
-		return address
-	}
-	name, _, isOption := strings.Cut(parsed.RawQuery, "=")
-	if !isOption || strings.Contains(name, "@") {
-		return address
-	}
-	base, _, _ := strings.Cut(address, "?")
-	return base
 }

@@ -1,7 +1,6 @@
 package secret
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"net/url"
@@ -18,10 +17,12 @@ var (
 	ordinary = regexp.MustCompile(`^(?:[A-Za-z][a-z]{0,8}|[A-Z]{1,9}|[0-9]{1,5}|.{1,3})$`)
 )
 
-// Scrubber removes the passwords of known connections from any text, such as
+// Scrubber removes the passwords of known connections, and other secrets, from any text, such as
 // a driver's error. It is safe for concurrent use.
 type Scrubber struct {
 	replacer *strings.Replacer
+	// values are the spellings of secrets that are no passwords.
+	values []string
 }
 
 // NewScrubber returns a Scrubber for the passwords in the connection URLs.
@@ -49,7 +50,6 @@ func NewScrubber(urls ...string) *Scrubber {
 		}
 	}
 	// A replacer prefers earlier pairs, and one password may begin another.
-	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
 	var pairs []string
 	for _, text := range slices.SortedFunc(maps.Keys(masked), longestFirst) {
 		pairs = append(pairs, text, masked[text])
@@ -57,11 +57,11 @@ func NewScrubber(urls ...string) *Scrubber {
 	return &Scrubber{replacer: strings.NewReplacer(pairs...)}
 }
 
-// Scrub masks the known passwords in text, and the password of any URL in it.
+// Scrub masks the known secrets in text, and the password of any URL in it.
 // A password that is a short word, or that also names the user or database,
 // is masked only where it stands as a password.
 func (s *Scrubber) Scrub(text string) string {
-	text = s.replacer.Replace(text)
+	text = s.ScrubValues(s.replacer.Replace(text))
 	if !strings.Contains(text, "://") {
 		return text // Every value of an export comes through here.
 	}

@@ -76,3 +76,16 @@ func TestScrubHidesAnyPasswordInAParseError(t *testing.T) {
 		}
 	})
 }
+
+func TestScrubMasksSecretValues(t *testing.T) {
+	for _, test := range []struct{ value, text, want string }{
+		{"EU", `region "EU" is not in EUROPE`, `region "xxxxx" is not in EUROPE`},
+		{"pepper-1", `"v2pepper-1", PEPPER-1 and \x7065707065722d31`, `"v2xxxxx", xxxxx and \xxxxxx`},
+		{`it's "so"`, `'it''s "so"' or "it's \"so\""`, `'xxxxx' or "xxxxx"`},
+		{"a long secret that is cut", "Duplicate entry 'a long secret th' for key", "Duplicate entry 'xxxxx' for key"},
+	} {
+		if got := NewScrubber().And(test.value).Scrub(test.text); got != test.want {
+			t.Errorf("%s: got %s, want %s", test.value, got, test.want)
+		}
+	}
+}

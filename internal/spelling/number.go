@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -84,7 +85,7 @@ func (r numberReader) parse(text []byte, v *value.Value) error {
 	defer scratch.Put(buffer)
 	plain, err := r.appendPlain((*buffer)[:0], text)
 	if err != nil {
-		return fmt.Errorf("%s %w", quoted(text), err)
+		return secret.About(quoted(text), "%w", err)
 	}
 	// Fit writes the digits to v's own buffer, so that v does not keep ours.
 	if *buffer = plain; fit(r.kind, plain, v) {
@@ -94,7 +95,7 @@ func (r numberReader) parse(text []byte, v *value.Value) error {
 		return nil
 	}
 	v.SetInt(0)
-	return fmt.Errorf("%s is not exactly a value of type %s", quoted(text), r.kind)
+	return secret.About(quoted(text), "is not exactly a value of type %s", r.kind)
 }
 
 // setLongFloat reads a double that is written with 17 digits, as C and SQL Server do:

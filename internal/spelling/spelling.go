@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -108,7 +109,7 @@ func parseBool(text []byte, v *value.Value) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%s is not a boolean, such as true, no, Y or 0", quoted(text))
+	return secret.About(quoted(text), "is not a boolean, such as true, no, Y or 0")
 }
 
 // fit reads text as databases spell it.
@@ -120,7 +121,7 @@ func fit(kind value.Kind, text []byte, v *value.Value) bool {
 
 func parseUUID(text []byte, v *value.Value) error {
 	if !fit(value.UUID, text, v) {
-		return fmt.Errorf("%s is not a UUID", quoted(text))
+		return secret.About(quoted(text), "is not a UUID")
 	}
 	return nil
 }
@@ -132,5 +133,5 @@ func parseBytes(text []byte, v *value.Value) error {
 			return nil
 		}
 	}
-	return fmt.Errorf(`%s is not binary, which is \x or 0x and pairs of hexadecimal digits`, quoted(text))
+	return secret.About(quoted(text), `is not binary, which is \x or 0x and pairs of hexadecimal digits`)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -77,11 +78,11 @@ func (t *timeReader) parse(text []byte, v *value.Value) error {
 	case t.standard && fit(t.kind, text, v) && (zoneless || v.IsSpecial()):
 		return nil
 	case matched:
-		return fmt.Errorf("%s is not a %s that exists", quoted(text), t.noun())
+		return secret.About(quoted(text), "is not a %s that exists", t.noun())
 	case t.format != "":
-		return fmt.Errorf("%s is not a %s in the format %s", quoted(text), t.noun(), t.format)
+		return secret.About(quoted(text), "is not a %s in the format %s", t.noun(), t.format)
 	}
-	return fmt.Errorf("%s %s", quoted(text), t.advice(text))
+	return secret.About(quoted(text), "%s", t.advice(text))
 }
 
 func (t *timeReader) noun() string {
@@ -112,16 +113,16 @@ func (t *timeReader) advice(text []byte) string {
 func (t *timeReader) set(text []byte, v *value.Value, wall time.Time, r *reading) error {
 	switch {
 	case t.kind == value.Date && !wall.Truncate(24*time.Hour).Equal(wall):
-		return fmt.Errorf("%s has a time of day, which a date cannot hold", quoted(text))
+		return secret.About(quoted(text), "has a time of day, which a date cannot hold")
 	case t.kind == value.Time && r.found[offset]:
-		return fmt.Errorf("%s has an offset, which a time of day cannot hold", quoted(text))
+		return secret.About(quoted(text), "has an offset, which a time of day cannot hold")
 	case t.kind == value.Date:
 	case r.found[offset]:
 		wall = wall.Add(-time.Duration(r.values[offset]) * time.Second).In(t.zone)
 	case t.kind == value.Instant:
 		var exists bool
 		if wall, exists = InZone(wall, t.zone); !exists && r.found[hour] {
-			return fmt.Errorf("%s is a time that the clocks of %s skip", quoted(text), t.zone)
+			return secret.About(quoted(text), "is a time that the clocks of %s skip", t.zone)
 		}
 	}
 	v.SetTime(t.kind, wall)

@@ -41,6 +41,8 @@ func (p *Plan) cast(place string, casts []job.Cast) error {
 		column := newColumn(from.Name, c.to, from.Nullable || ((from.Type.Kind == value.Text || from.Loose) && !isString(c.to.Kind)))
 		err = p.compute(computation{
 			verb: "cast to " + column.Declared, place: place, column: column, audit: p.Audit(at), reads: []int{source},
+			// A format can leave parts out, as YYYY does to mask a date of birth.
+			whole: !c.dated || c.print == nil,
 			start: func() evaluator {
 				caster := &caster{casting: c}
 				return func(f *frame) (*value.Value, error) { return caster.convert(f.cells[source]) }

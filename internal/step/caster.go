@@ -3,9 +3,9 @@ package step
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/spelling"
 	"github.com/rowferry/rowferry/internal/value"
 )
@@ -39,7 +39,7 @@ func (c *caster) convert(field []byte) (*value.Value, error) {
 	case err != nil:
 		return nil, err
 	case c.to.Kind == value.Date && v.Kind == value.Timestamp && !v.IsSpecial() && !v.Time().Equal(v.Time().Truncate(24*time.Hour)):
-		return nil, fmt.Errorf("%s has a time of day, which a date would lose; to cut it off, derive it with to_date", v)
+		return nil, secret.About(v.String(), "has a time of day, which a date would lose; to cut it off, derive it with to_date")
 	default:
 		return v, nil
 	}
@@ -88,7 +88,7 @@ func (c *caster) rezone(v *value.Value) error {
 		// Where midnight is skipped, the day still has a start.
 		instant, exists := spelling.InZone(v.Time(), zone)
 		if !exists && v.Kind != value.Date {
-			return fmt.Errorf("%s is a time that the clocks of %s skip", v, zone)
+			return secret.About(v.String(), "is a time that the clocks of %s skip", zone)
 		}
 		v.SetTime(value.Instant, instant)
 	}

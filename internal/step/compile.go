@@ -21,7 +21,7 @@ func Compile(ctx context.Context, steps []job.Step, input []engine.Column, env E
 	}
 	p := &Plan{env: env, width: len(input)}
 	for i, column := range input {
-		p.cells, p.shown = append(p.cells, cell{column: column, origin: i}), append(p.shown, shown{column.Name, i})
+		p.cells, p.shown = append(p.cells, cell{column: column, origin: i, castFrom: -1}), append(p.shown, shown{column.Name, i})
 	}
 	for _, step := range steps {
 		if verb, err := p.add(ctx, step); err != nil {
@@ -29,6 +29,7 @@ func Compile(ctx context.Context, steps []job.Step, input []engine.Column, env E
 		}
 		p.text += spell(step)
 	}
+	p.markGiven()
 	return p, nil
 }
 
@@ -148,7 +149,7 @@ func (p *Plan) put(column engine.Column, audit bool) (int, error) {
 	} else {
 		origin, p.shown[at].cell = p.cells[p.shown[at].cell].origin, made
 	}
-	p.cells = append(p.cells, cell{column, origin, audit})
+	p.cells = append(p.cells, cell{column: column, origin: origin, audit: audit, castFrom: -1})
 	return made, nil
 }
 

@@ -20,13 +20,18 @@ type computation struct {
 	audit       bool
 	// reads are cells.
 	reads []int
-	start func() evaluator
+	// whole is set for a cast that keeps all of its one cell's value, and secret for an expression that uses a secret.
+	whole, secret bool
+	start         func() evaluator
 }
 
 func (p *Plan) compute(c computation) error {
 	cell, err := p.put(c.column, c.audit)
 	if err != nil {
 		return err
+	}
+	if c.whole {
+		p.cells[cell].castFrom = c.reads[0]
 	}
 	rounded := sync.OnceFunc(func() {
 		p.env.Warn(fmt.Sprintf("%s: column %s (%s): %s", c.place, c.column.Name, c.column.Declared, value.Rounded))
@@ -39,7 +44,7 @@ func (p *Plan) compute(c computation) error {
 				err = f.set(cell, c.column.Codec, v, rounded)
 			}
 			if err != nil {
-				f.fail(&Fault{Column: c.column.Name, Err: fmt.Errorf("%s at %s: %w", c.verb, c.place, err)}, cell)
+				f.fail(&Fault{Column: c.column.Name, Err: fmt.Errorf("%s at %s: %w", c.verb, c.place, p.withhold(err, c.reads, c.secret))}, cell)
 			}
 			return nil
 		}}

@@ -20,11 +20,17 @@ type formula struct {
 }
 
 func (p *Plan) formula(source string) (*formula, error) {
-	program, err := expression.Compile(source, p.Columns(), expression.Env{Started: p.env.Started, Zone: p.env.Zone})
+	program, err := expression.Compile(source, p.Columns(), expression.Env{Started: p.env.Started, Zone: p.env.Zone, Params: p.env.Params})
 	if err != nil {
 		return nil, err
 	}
 	cells, audit := p.cellsOf(program.Reads)
+	for _, param := range program.Params {
+		p.text += param.String() + "\n"
+		if param.Digest == "" {
+			p.text += param.Written + "\n"
+		}
+	}
 	p.byDay = p.byDay || program.UsesToday
 	return &formula{Program: program, cells: cells, width: len(p.shown), timed: audit || program.UsesStart}, nil
 }
@@ -52,7 +58,7 @@ func (p *Plan) derive(place string, pairings []job.Pairing) error {
 		// If it also depends on the row, a new value must be written like any other.
 		audit := formula.timed && !slices.ContainsFunc(formula.cells, func(at int) bool { return !p.cells[at].audit })
 		p.byRun = p.byRun || (formula.timed && !audit)
-		err = p.compute(computation{verb: "derive", place: place, column: column, audit: audit, reads: formula.cells, start: formula.evaluator})
+		err = p.compute(computation{verb: "derive", place: place, column: column, audit: audit, reads: formula.cells, secret: formula.UsesSecret(), start: formula.evaluator})
 		if err != nil {
 			return err
 		}
@@ -73,7 +79,7 @@ func (p *Plan) filter(place, source string) error {
 		evaluate := formula.evaluator()
 		return action{apply: func(_ context.Context, f *frame) error {
 			if v, err := evaluate(f); err != nil {
-				f.fail(&Fault{Err: fmt.Errorf("filter at %s: %w", place, err)})
+				f.fail(&Fault{Err: fmt.Errorf("filter at %s: %w", place, p.withhold(err, formula.cells, formula.UsesSecret()))})
 			} else {
 				f.dropped = v == nil || v.Int == 0
 			}

@@ -17,6 +17,7 @@ import (
 
 // joining is a lookup step.
 type joining struct {
+	plan         *Plan
 	place, table string
 	missing      job.Missing
 	join         *lookup.Join
@@ -43,7 +44,7 @@ func (p *Plan) lookUp(ctx context.Context, place string, step *job.Lookup) error
 	if err != nil {
 		return err
 	}
-	j := &joining{place: place, table: table.Name, missing: cmp.Or(step.Missing, job.MissingFail)}
+	j := &joining{plan: p, place: place, table: table.Name, missing: cmp.Or(step.Missing, job.MissingFail)}
 	spec, err := p.specify(j, table, step)
 	if err != nil {
 		return err
@@ -83,7 +84,7 @@ func (p *Plan) lookUp(ctx context.Context, place string, step *job.Lookup) error
 
 // specify finds the columns that a lookup names.
 func (p *Plan) specify(j *joining, table *lookup.Table, step *job.Lookup) (lookup.Spec, error) {
-	spec := lookup.Spec{IgnoreCase: step.IgnoreCase, Trim: step.Trim, Warn: p.env.Warn}
+	spec := lookup.Spec{IgnoreCase: step.IgnoreCase, Trim: step.Trim, Unfit: j.warnOfUnfit}
 	positions, err := p.positions(ourNames(step.Match))
 	if err != nil {
 		return spec, err
@@ -159,6 +160,11 @@ func (j *joining) start() action {
 	return act
 }
 
+// warnOfUnfit withholds the lookup's values with ours, since they are of one kind.
+func (j *joining) warnOfUnfit(column string, why error) {
+	j.plan.env.Warn(fmt.Sprintf("lookup %s: %s has a value that matches nothing: %v", j.table, column, j.plan.withhold(why, j.reads, false)))
+}
+
 func (j *joining) cells(f *frame) value.Row {
 	if len(j.writes) == 0 {
 		return nil
@@ -177,7 +183,7 @@ func (j *joining) widen(f *frame, v *value.Value) {
 			err = f.set(cell, t.column.Codec, v, nil)
 		}
 		if err != nil {
-			f.fail(&Fault{Column: t.column.Name, Err: fmt.Errorf("lookup %s at %s: %w", j.table, j.place, err)}, cell)
+			f.fail(&Fault{Column: t.column.Name, Err: fmt.Errorf("lookup %s at %s: %w", j.table, j.place, j.plan.withhold(err, []int{cell}, false))}, cell)
 		}
 	}
 }
@@ -188,7 +194,11 @@ func (j *joining) fail(f *frame, fatal bool, format string) {
 	for i := range columns {
 		columns[i].Name = j.theirs[i].Name
 	}
-	problem := fmt.Sprintf(format, engine.SpellKey(columns, value.Key(nil).AppendColumns(f.cells, j.reads)))
+	key := engine.SpellKey(columns, value.Key(nil).AppendColumns(f.cells, j.reads))
+	if why := j.plan.whyWithheld(j.reads, false); why != "" {
+		key = "the row's " + strings.Join(engine.Names(j.ours), " and ") + why
+	}
+	problem := fmt.Sprintf(format, key)
 	err := errors.New("lookup " + j.table + " at " + j.place + " " + problem)
 	f.fail(&Fault{Column: strings.Join(engine.Names(j.ours), ", "), Err: err, Fatal: fatal}, j.writes...)
 }

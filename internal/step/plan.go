@@ -22,6 +22,8 @@ type Env struct {
 	Zone *time.Location
 	// Open gives the same table to all who name the same source. Its caller closes it.
 	Open func(context.Context, job.Source) (*lookup.Table, error)
+	// Params are those that expressions may name.
+	Params []engine.Param
 	// Warn may be nil.
 	Warn func(string)
 }
@@ -53,6 +55,10 @@ type cell struct {
 	// origin is the input column that it is or replaces, or -1.
 	origin int
 	audit  bool
+	// castFrom is the cell whose whole value this one has in another type, or -1.
+	castFrom int
+	// given is set if the value comes out, as it is or cast. No other may be shown or stored.
+	given bool
 }
 
 type shown struct {

@@ -16,6 +16,8 @@ type Result struct {
 	Dropped bool
 	// Fault is the row's first, or its first fatal one. A dropped row has none.
 	Fault *Fault
+	// Trace is the zero one for a dropped row.
+	Trace Trace
 }
 
 // Fault is a step's failure on one row.
@@ -140,7 +142,7 @@ func (m *machine) result(f *frame) Result {
 	for i, column := range m.plan.shown {
 		m.out[i] = f.cells[column.cell]
 	}
-	return Result{Input: input, Row: m.out, Fault: f.fault}
+	return Result{Input: input, Row: m.out, Fault: f.fault, Trace: Trace{m.plan, f}}
 }
 
 // A batch is one statement for each lookup that asks a server.

@@ -102,7 +102,7 @@ func TestAFaultSpoilsOnlyWhatDependsOnIt(t *testing.T) {
 	}, input, envOf(branches())))
 	expect(t, plan, input,
 		"1|2|5", "1|2|0.25",
-		"2|x|5", `2|NULL|NULL fault in branch: cast to bigint *"x"*`,
+		"2|x|5", `2|NULL|NULL fault in branch: cast to bigint *is not a number`,
 		"y|x|5", "NULL|NULL|NULL fault in branch: *",
 		"3|x|50", "dropped",
 		"y|1|5", "dropped",

@@ -14,6 +14,7 @@ import (
 	"github.com/rowferry/rowferry/internal/engine/postgres"
 	"github.com/rowferry/rowferry/internal/engine/sqlite"
 	"github.com/rowferry/rowferry/internal/engine/sqlserver"
+	"github.com/rowferry/rowferry/internal/secret"
 	"github.com/rowferry/rowferry/internal/suggest"
 )
 
@@ -29,11 +30,24 @@ var openers = map[string]engine.Opener{
 
 // Open opens the database at a URL.
 func Open(ctx context.Context, url string, access engine.Access) (engine.Database, error) {
+	scheme, address, err := parse(url)
+	if err != nil {
+		return nil, err
+	}
+	return openers[scheme](ctx, address, access)
+}
+
+// parse gives a URL as its engine is to see it, with no part of a password where a host could be.
+func parse(url string) (scheme, address string, err error) {
 	scheme, rest, found := strings.Cut(url, ":")
 	scheme = strings.ToLower(scheme)
-	if open, known := openers[scheme]; known && found {
-		return open(ctx, scheme+":"+rest, access)
+	if openers[scheme] == nil || !found {
+		return "", "", fmt.Errorf("write sqlite:PATH, csv:PATH, or a URL that starts with postgres://, mysql://, sqlserver:// or oracle://%s",
+			suggest.Hint(scheme, slices.Sorted(maps.Keys(openers))))
 	}
-	return nil, fmt.Errorf("write sqlite:PATH, csv:PATH, or a URL that starts with postgres://, mysql://, sqlserver:// or oracle://%s",
-		suggest.Hint(scheme, slices.Sorted(maps.Keys(openers))))
+	if scheme == "sqlite" {
+		return scheme, scheme + ":" + rest, nil // A path has no login.
+	}
+	address, err = secret.EscapeLogin(scheme + ":" + rest)
+	return scheme, address, err
 }

@@ -20,7 +20,7 @@ streams:
     cdc: {until: now-2h/h, wait: 10m, poll: 10s}
     fingerprint: modified_at
     params: {region: EU}
-    rejects: {max: 10}
+    rejects: {max: 10, keep_values: true}
     needs: [globbed]
     steps:
       - rename: {a: b}
