@@ -150,3 +150,89 @@ func TestARepeatedKeyInAFileNamesItsLines(t *testing.T) {
 		keyed.Refused("line 2, line 3, line 4, line 5, line 6 and 3 more: ")
 	})
 }
+
+// save writes a file as it is.
+func (d dump) save(content string) {
+	d.Helper()
+	must(d, os.WriteFile(d.path, []byte(content), 0o600))
+}
+
+func newDump(t *testing.T, name string) dump {
+	t.Helper()
+	d := dump{newPair(t, sqlite, sqlite), filepath.Join(t.TempDir(), name)}
+	d.Source.URL = "csv:" + d.path
+	return d
+}
+
+func TestCSVHeaderIsNotTakenForATitle(t *testing.T) {
+	d := newDump(t, "tags.csv")
+	for _, content := range []string{
+		"tags\nred;blue\ngreen;grey\n", "all tags\nred|blue\ngreen|grey\n", "tags\n\nred,blue\ngreen,grey\n", "sizes\nS;M\n38;40\n",
+		"tags\nred\nblue;green\ngrey;pink\n", "name,\nAl,Rome\nBo,Oslo\n", "Al,2024\nBo,2023\n", "A-01,Al\nA-02,Bo\n",
+	} {
+		d.save(content)
+		d.Refused("tags.csv", "set header")
+	}
+	d.save("tags\nred;blue\ngreen;grey\n")
+	d.Source.URL += "?header=1"
+	d.Sync(counts{Inserted: 2})
+	d.Target.Yields("SELECT tags FROM tags", row{"red;blue"}, row{"green;grey"})
+}
+
+func TestCSVThatIsCutInItsLastRowChangesNothing(t *testing.T) {
+	const whole = "id,name\n1,Al\n2,Bob\n3,Cyril\n"
+	d := newDump(t, "people.csv")
+	p := d.With("--key", "id")
+	d.save(whole)
+	p.Sync(counts{Inserted: 3})
+	for size := len("id,name"); size < len(whole)-1; size++ {
+		if whole[size-1] != '\n' {
+			d.save(whole[:size])
+			p.Refused("people.csv", "cut short")
+		}
+	}
+	d.save(whole + "4,Do")
+	p.Refused("line 5", "final_newline")
+
+	// An exporter that never ends its last line is taken at its word, unless the target knows better.
+	d.save("id,name\n1,Alan\n2,Bob\n3,Cyril")
+	p.Sync(counts{Updated: 1})
+	d.save("id,name\n1,Alan\n3,Cecil\n4,Dora")
+	p.Sync(counts{Inserted: 1, Updated: 1, Deleted: 1})
+	d.save("id,name\n1,Alan\n3,Cecil\n4,Do")
+	p.Refused("line 4", "start of")
+	d.Source.URL += "?final_newline=optional"
+	p.Sync(counts{Updated: 1})
+	p.Target.Yields("SELECT name FROM people", row{"Alan"}, row{"Cecil"}, row{"Do"})
+}
+
+func TestCSVWithoutAKeyThatIsCutChangesNothing(t *testing.T) {
+	d := newDump(t, "people.csv")
+	d.save("name,city\nAl,Rome\nBo,Oslo\n")
+	d.Sync(counts{Inserted: 2})
+	d.save("name,city\nAl,Rome\nBo,Os")
+	d.Refused("line 3", "cut short")
+}
+
+func TestCSVRowsWithoutAValueAreCounted(t *testing.T) {
+	d := newDump(t, "people.csv")
+	d.save("name,city\nAl,Rome\n,\n\n,\n")
+	outcome := d.Run("sync")
+	outcome.Wrote(t, counts{Inserted: 1})
+	if outcome.Notices("2 empty rows") != 1 {
+		t.Errorf("want a count of the empty rows from %v", outcome)
+	}
+	d.Source.URL += "?empty_rows=keep"
+	d.Run("sync").Succeeded(t)
+	d.Target.Yields("SELECT count(*), count(name) FROM people", row{"3", "1"})
+}
+
+func TestCSVOfOneColumnLosesNoNull(t *testing.T) {
+	d := newDump(t, "tags.csv")
+	d.save("tag\nred\n\nblue\n")
+	d.Refused("line 3", "empty_rows")
+	d.With("--table", "keyed", "--key", "tag").Sync(counts{Inserted: 2})
+	d.Source.URL += "?empty_rows=keep"
+	d.Sync(counts{Inserted: 3})
+	d.Target.Yields("SELECT tag FROM tags", row{"red"}, row{enginetest.Null}, row{"blue"})
+}

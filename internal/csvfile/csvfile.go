@@ -23,6 +23,11 @@ func Name(connection job.Connection) string { return connection.FileName() }
 // Feed reads the file from its start each time that it is called. Its columns are text
 // with a value.Untyped codec, for which times without an offset are in zone.
 func Feed(connection job.Connection, zone *time.Location) engine.Feed {
+	return FeedWithFindings(connection, zone, func(Findings) {})
+}
+
+// FeedWithFindings is Feed, and calls finish each time that it has read the whole file.
+func FeedWithFindings(connection job.Connection, zone *time.Location, finish func(Findings)) engine.Feed {
 	return func(ctx context.Context, describe func([]engine.Column) error, visit func(value.Row, int64) error) error {
 		path, settings, err := connection.File()
 		if err != nil {
@@ -46,6 +51,7 @@ func Feed(connection job.Connection, zone *time.Location) engine.Feed {
 			case err != nil:
 				return located(path, err)
 			case row == nil:
+				finish(table.findings(path))
 				return located(path, checkUnchanged(file, opened))
 			}
 			if err := visit(row, table.line); err != nil {

@@ -1,13 +1,13 @@
 package csvfile
 
 import (
-	"bytes"
 	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
 )
 
@@ -27,10 +27,15 @@ type layout struct {
 	// names is its fields up to the last that is not blank.
 	names  []string
 	titles int
-	// bareTitle is a title that has no separator and no blank line below it.
-	bareTitle bool
+	// title is the text of the first of those, which is at titleLine.
+	title     string
+	titleLine int64
+	// titleIsPadded is set if separators follow it, and titlesAreSetOff if an empty row is right above the header.
+	titleIsPadded, titlesAreSetOff bool
 	// rows counts the rows below the header, and fitting those before the first of another width.
 	rows, fitting int
+	// sample has those rows, without spaces around their values.
+	sample [][]string
 }
 
 // plausible leaves later rows out of it, so that they are reported as ragged.
@@ -48,18 +53,22 @@ func survey(s *scanner, separator string, titlesAllowed bool) layout {
 		case !more:
 			return l
 		case ahead.isEmpty():
-			l.bareTitle = l.bareTitle && l.header > 0
+			l.titlesAreSetOff = l.titlesAreSetOff || (l.titles > 0 && l.header == 0)
 		case l.header > 0:
 			if l.fitting == l.rows && len(ahead.fields) >= len(l.names) && filled <= len(l.names) {
 				l.fitting++
 			}
 			l.rows++
+			l.sample = append(l.sample, engine.Map(ahead.names(), strings.TrimSpace))
 		case filled > 1 || len(ahead.fields) > 1 && !titlesAllowed:
 			l.header, l.names = ahead.line, ahead.names()
 		case !titlesAllowed:
 			return l
 		default:
-			l.titles, l.bareTitle = l.titles+1, len(ahead.fields) == 1
+			if l.titles == 0 {
+				l.title, l.titleLine, l.titleIsPadded = strings.TrimSpace(string(ahead.fields[0])), ahead.line, len(ahead.fields) > 1
+			}
+			l.titles, l.titlesAreSetOff = l.titles+1, false
 		}
 	}
 	return l
@@ -109,20 +118,6 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-// checkTitles refuses to take for a title what may be the header of a single column
-// whose values have commas.
-func (l layout) checkTitles() error {
-	if l.titles == 0 {
-		return nil
-	}
-	prose := l.bareTitle && l.separator == "," && slices.ContainsFunc(l.names[1:], func(name string) bool { return strings.HasPrefix(name, " ") })
-	if prose || l.titles > mostTitles || l.rows == 0 && l.bareTitle {
-		return errorAt(l.header, "this is either the header, below a title, or a row with more fields than the header; "+
-			"set header: %d, or put quotes around values that hold %q", l.header, l.separator)
-	}
-	return nil
-}
-
 func (r record) names() (names []string) {
 	for _, field := range r.fields[:r.filled()] {
 		names = append(names, string(field))
@@ -138,15 +133,4 @@ func hintedSeparator(start []byte) string {
 		return string(match[1])
 	}
 	return ""
-}
-
-var (
-	numberOrDate = regexp.MustCompile(`^[-+]?\d[\d.,]*$|^\d{1,4}([-/]\d{1,4}){2}`)
-	yearNumber   = regexp.MustCompile(`^(19|20)\d\d$`)
-)
-
-// looksLikeValue spares the years that head the columns of a pivot table.
-func looksLikeValue(name []byte, position int) bool {
-	name = bytes.TrimSpace(name)
-	return numberOrDate.Match(name) && (position == 0 || !yearNumber.Match(name))
 }

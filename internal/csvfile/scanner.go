@@ -25,6 +25,8 @@ type record struct {
 	indented int
 	// line is where it starts.
 	line int64
+	// lineEnd is empty if the file ends without one.
+	lineEnd string
 }
 
 // scanner splits text into records. Unlike encoding/csv it tells "" from nothing,
@@ -122,7 +124,7 @@ func (s *scanner) scan() (bool, error) {
 			raw := s.unread[:size]
 			s.line, s.linesRead, s.unread = s.linesRead+1, s.linesRead+1+breaks, s.unread[size:]
 			if !utf8.Valid(raw) || s.in.decoded && bytes.Contains(raw, []byte("\ufffd")) {
-				return false, s.encodingError()
+				return false, s.encodingError(raw)
 			}
 			return true, nil
 		case s.ended || s.in.Reader == nil:
@@ -134,11 +136,25 @@ func (s *scanner) scan() (bool, error) {
 	}
 }
 
-func (s *scanner) encodingError() error {
+func (s *scanner) encodingError(raw []byte) error {
+	if s.lineEnd == "" && s.endsInPartOfCharacter(raw) {
+		return errorAt(s.line, "the file ends in the middle of a character; it was cut short, or else its encoding has to be set")
+	}
 	if s.in.decoded {
 		return errorAt(s.line, "the text has bytes that its encoding lacks, or U+FFFD in their place; check the encoding setting")
 	}
 	return errorAt(s.line, "the text is not UTF-8; save the file as UTF-8, or set its encoding, such as windows-1252")
+}
+
+func (s *scanner) endsInPartOfCharacter(raw []byte) bool {
+	if s.in.decoded {
+		return bytes.HasSuffix(raw, []byte("\ufffd"))
+	}
+	start := len(raw) - 1
+	for start > 0 && !utf8.RuneStart(raw[start]) {
+		start--
+	}
+	return utf8.Valid(raw[:start]) && !utf8.FullRune(raw[start:])
 }
 
 // split fills the record from the start of the unread text, and gives its size and the
@@ -155,7 +171,7 @@ func (s *scanner) split() (size int, breaks int64, err error) {
 		quoted := s.quotes && opening < len(data) && data[opening] == '"'
 		if quoted {
 			if field, at = s.unquote(opening + 1); at < 0 && s.ended {
-				return 0, 0, errorAt(s.linesRead+1+breaks, "a quote is not closed; if quotes are plain characters in this file, set quotes: false")
+				return 0, 0, errorAt(s.linesRead+1+breaks, "a quote is not closed, so the file may be cut short; if quotes are plain characters in this file, set quotes: false")
 			} else if at < 0 {
 				return 0, 0, nil
 			}
@@ -171,6 +187,7 @@ func (s *scanner) split() (size int, breaks int64, err error) {
 		switch {
 		case at == len(data) || data[at] == '\n' || data[at] == '\r':
 			if size, whole := s.afterLineBreak(at); whole {
+				s.lineEnd = lineEndOf(data[at:size])
 				return size, breaks, nil
 			}
 			return 0, 0, nil
@@ -183,6 +200,20 @@ func (s *scanner) split() (size int, breaks int64, err error) {
 		}
 	}
 	return 0, 0, errorAt(s.linesRead+1, "the row is over the limit of %d fields; check the separator and the line breaks", maxFields)
+}
+
+// lineEndOf spares making a string for each row.
+func lineEndOf(ending []byte) string {
+	switch {
+	case len(ending) == 0:
+		return ""
+	case len(ending) == 2:
+		return "\r\n"
+	case ending[0] == '\r':
+		return "\r"
+	default:
+		return "\n"
+	}
 }
 
 // endsField is for a place whose byte is one of the stops.
@@ -226,12 +257,15 @@ func countBreaks(field []byte) int64 {
 	return int64(count)
 }
 
-// isBlank also passes the Ctrl-Z with which DOS ends a file.
+// endOfFile is the Ctrl-Z with which DOS ends a file.
+const endOfFile = "\x1a"
+
+// isBlank also passes endOfFile.
 func isBlank(field []byte) bool {
 	if len(field) > 0 && field[0] > ' ' && field[0] < utf8.RuneSelf {
 		return false
 	}
-	return len(bytes.TrimSpace(field)) == 0 || string(field) == "\x1a"
+	return len(bytes.TrimSpace(field)) == 0 || string(field) == endOfFile
 }
 
 // filled counts the fields up to the last that is not blank.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -31,6 +32,12 @@ type table struct {
 	// held is set while the scanner's record is a row that has yet to be given.
 	held bool
 	row  value.Row
+
+	// oneColumn is set if the header, or else the first row, has no separator.
+	oneColumn      bool
+	skipped        emptyRows
+	earlierLineEnd string
+	found          Findings
 }
 
 func readHead(file io.Reader, path string, settings job.CSV) (*table, error) {
@@ -59,21 +66,51 @@ func readHead(file io.Reader, path string, settings job.CSV) (*table, error) {
 		return nil, err
 	}
 	t.separateBy(found.separator)
-	for t.line == 0 || t.line < found.header || t.isEmpty() {
-		if more, err := t.scan(); !more {
-			return nil, cmp.Or(err, errors.New("it is empty, without even a header; check the program that wrote it"))
-		}
+	if err := t.findFirst(found); err != nil {
+		return nil, err
 	}
-	t.headerLine = t.line
+	if found.titles > 0 {
+		t.found.Notices = append(t.found.Notices, fmt.Sprintf("took line %d for the header, and what is above it for a title", t.line))
+	}
 	if settings.Header == job.NoHeader {
 		for i := range t.fields {
 			t.names = append(t.names, positionName(i))
 		}
 		t.held = true
-		return t, nil
+		return t, cmp.Or(t.noteEnd(), t.checkEmptyLines())
 	}
 	t.spaced = settings.Separator == "" && t.isSpaced()
-	return t, t.readNames()
+	if err := t.readNames(found); err != nil {
+		return nil, err
+	}
+	return t, t.noteEnd()
+}
+
+// findFirst scans up to the header or, if there is none, the first row.
+func (t *table) findFirst(found layout) error {
+	headless := t.settings.Header == job.NoHeader
+	var blank, separated emptyRows
+	for {
+		if more, err := t.scan(); !more {
+			return cmp.Or(err, errors.New("it is empty, without even a header; check the program that wrote it"))
+		}
+		mayBeRow := len(t.fields) > 1 || found.header == 0
+		if (t.line >= found.header && !t.isEmpty()) || (headless && mayBeRow && t.settings.EmptyRows == job.EmptyRowsKeep) {
+			break
+		}
+		if len(t.fields) > 1 {
+			separated.add(emptyRows{1, t.line})
+		} else {
+			blank.add(emptyRows{1, t.line})
+		}
+	}
+	t.headerLine, t.oneColumn = t.line, len(t.fields) == 1
+	if headless && t.oneColumn {
+		t.skipped = blank
+	} else if headless {
+		t.skipped = separated
+	}
+	return nil
 }
 
 func (t *table) skipTo(line int64) error {
@@ -93,7 +130,7 @@ func (t *table) skipTo(line int64) error {
 
 func positionName(position int) string { return "c" + strconv.Itoa(position+1) }
 
-func (t *table) readNames() error {
+func (t *table) readNames(found layout) error {
 	stated := t.settings.Header > 0
 	if stated && t.line != int64(t.settings.Header) {
 		return errorAt(int64(t.settings.Header), "the header's line is blank; the next with text is line %d, so correct the header setting", t.line)
@@ -106,11 +143,11 @@ func (t *table) readNames() error {
 		}
 		earlier, repeated := positions[name]
 		switch {
-		case !stated && looksLikeValue(field, i):
-			return errorAt(t.line, "%s looks like a value and not a column's name; set header to the line of the names "+
-				"(%d if it is this one), or to none", shown(field), t.line)
+		case !stated && found.looksLikeValue(field, i):
+			return errorAt(t.line, "field %d looks like a value and not a column's name; set header to the line of the names "+
+				"(%d if it is this one), or to none", i+1, t.line)
 		case repeated && name != "":
-			return errorAt(t.line, "the header has %s twice, as columns %d and %d; rename one", shown(field), earlier+1, i+1)
+			return errorAt(t.line, "the header has %q twice, as columns %d and %d; rename one", name, earlier+1, i+1)
 		}
 		positions[name], t.names = i, append(t.names, name)
 	}
@@ -120,18 +157,20 @@ func (t *table) readNames() error {
 	return nil
 }
 
-func shown(field []byte) string { return (&value.Value{Kind: value.Text, Bytes: field}).String() }
-
-// next gives the next row, or nil after the last.
+// next gives the next row, or nil after the last. Its errors quote no value, since a step may mask any.
 func (t *table) next(ctx context.Context) (value.Row, error) {
 	for !t.held {
 		if more, err := t.scan(); !more {
 			return nil, err
 		}
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(ctx.Err(), t.noteEnd()); err != nil {
 			return nil, err
 		}
-		t.held = !t.isEmpty()
+		isRow, err := t.isRow()
+		if err != nil {
+			return nil, err
+		}
+		t.held = isRow
 	}
 	t.held = false
 	if err := t.checkShape(); err != nil {
@@ -145,8 +184,8 @@ func (t *table) next(ctx context.Context) (value.Row, error) {
 		}
 		switch {
 		case name == "" && !isBlank(field):
-			return nil, errorAt(t.line, "column %d has the value %s and no name; name it, or set header: %d to have it named %s",
-				i+1, shown(field), t.headerLine, positionName(i))
+			return nil, errorAt(t.line, "column %d has a value and no name; name it, or set header: %d to have it named %s",
+				i+1, t.headerLine, positionName(i))
 		case name == "":
 		case t.isNull(field, t.quoted[i]):
 			t.row = append(t.row, nil)

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -41,6 +42,9 @@ type Spooling struct {
 	Outputs []int
 	// Faults counts the rows in the window that a step failed on.
 	Faults int64
+	// Last is set to the spooled row of a file's LastLine, if the steps let that through.
+	LastLine int64
+	Last     value.Row
 
 	window int
 	row    value.Row
@@ -81,6 +85,9 @@ func (s *Spooling) add(to *spool.Spool, key []int, result step.Result, line int6
 			s.note = s.note.AppendRow(value.Row{nil, nil, []byte(s.spell(result))})
 		}
 		s.row = append(s.row, s.note)
+		if line > 0 && line == s.LastLine {
+			s.Last = engine.Map(s.row, bytes.Clone)
+		}
 		return to.Add(s.row)
 	}
 	bad := &convert.MisfitError{Tables: s.Tables, Line: line, InStep: true}

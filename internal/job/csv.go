@@ -27,8 +27,37 @@ type CSV struct {
 	// NoQuotes makes a double quote a character like any other.
 	NoQuotes bool
 	// DropZeros lets 007 be 7 where a number is wanted.
-	DropZeros bool
+	DropZeros    bool
+	EmptyRows    EmptyRows
+	FinalNewline FinalNewline
 }
+
+// String spells the settings that decide which row a key stands for. Ledgers hold a digest of it, so it must stay as it is.
+func (c CSV) String() string {
+	return fmt.Sprintf("{%s %s %d %s %s %s %s %t %t}", c.Separator, c.Encoding, c.Header, c.DecimalMark, c.Thousands, c.DateFormat, c.Null, c.NoQuotes, c.DropZeros)
+}
+
+// EmptyRows says what becomes of a row without any value.
+type EmptyRows string
+
+// The ways to treat an empty row.
+const (
+	EmptyRowsSkip EmptyRows = "skip"
+	EmptyRowsKeep EmptyRows = "keep"
+)
+
+var emptyRowRules = []EmptyRows{EmptyRowsSkip, EmptyRowsKeep}
+
+// FinalNewline says whether a file that lacks its last line end was cut short.
+type FinalNewline string
+
+// The rules for a file's last line end.
+const (
+	NewlineRequired FinalNewline = "required"
+	NewlineOptional FinalNewline = "optional"
+)
+
+var finalNewlineRules = []FinalNewline{NewlineRequired, NewlineOptional}
 
 // NoHeader is the Header of a file that starts with its first row.
 const NoHeader = -1
@@ -124,6 +153,10 @@ func (c *CSV) set(name, text string) (err error) {
 		c.NoQuotes = !quotes
 	case "drop_zeros":
 		c.DropZeros, err = parseSwitch(text)
+	case "empty_rows":
+		c.EmptyRows, err = parseChoice(text, emptyRowRules)
+	case "final_newline":
+		c.FinalNewline, err = parseChoice(text, finalNewlineRules)
 	}
 	return cmp.Or(err, c.Format().Check())
 }

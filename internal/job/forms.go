@@ -45,13 +45,15 @@ var limitsForm = form{
 var csvForm = form{
 	may("separator", aTextOrNull, "A file's separator. Default: the comma, semicolon, tab or | that fits."),
 	may("encoding", aText, "A file's encoding. Default: UTF-8, or what a byte order mark says."),
-	may("header", aText, "The line of a file's column names, or none. Default: 1."),
+	may("header", aText, "The line of a file's column names, or none. Default: the first row that is no title."),
 	may("decimal_mark", aText, "The decimal mark of a file's numbers. Default: a point."),
 	may("thousands", aText, "The mark between thousands in a file's numbers."),
 	may("date_format", aText, "The pattern of a file's dates, such as DD.MM.YYYY."),
 	may("null", aTextOrNull, "Text that stands for NULL in a file, where it is not in quotes."),
 	may("quotes", aSwitch, "With false, a double quote in a file is a character like any other."),
 	may("drop_zeros", aSwitch, "Let a file's 007 be 7 where a number is wanted."),
+	may("empty_rows", aChoice(emptyRowRules...), "Whether a file's row without any value is loaded, as NULLs. Default: it is skipped and counted."),
+	may("final_newline", aChoice(finalNewlineRules...), "Whether a file without its last line end was cut short. Default: judged by the last run and the target."),
 }
 
 var streamForm = form{

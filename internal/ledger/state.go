@@ -71,6 +71,8 @@ type Header struct {
 	// Incomplete is set if the entries may not be the table's rows: after a rollback,
 	// during a switch, or when a rejected row has no entry to be tried again by.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// FileEnded is set if the rows came from a file whose last line had a line end.
+	FileEnded bool `json:"file_ended,omitempty"`
 	// AfterDue is set from a publish until the target's after SQL has succeeded.
 	AfterDue bool `json:"after_due,omitempty"`
 	// Stamp is the latest time that rows were marked with.

@@ -26,6 +26,8 @@ type input struct {
 	obstacle string
 	// where is the stream's condition, with its parameters.
 	where engine.SQL
+	// findings are those of a file that has been read.
+	findings csvfile.Findings
 
 	open   func() error
 	record func() (*spool.Recording, error)
@@ -91,7 +93,7 @@ func (r *round) writesTo(db *database) bool {
 func (in *input) describe(ctx context.Context) (err error) {
 	s := in.streams[0]
 	if s.from.isFile() {
-		in.feed = csvfile.Feed(s.From.Connection, in.round.zone())
+		in.feed = in.round.fileFeed(s.From.Connection, len(s.Key) > 0, func(found csvfile.Findings) { in.findings = found })
 		return in.describeFeed(spool.Peek(ctx, in.feed))
 	}
 	if in.where, err = engine.ParseSQL(s.from, s.Where, s.params()); err != nil {

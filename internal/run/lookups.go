@@ -66,7 +66,7 @@ func (s *stream) openLookup(ctx context.Context, from job.Source) (*lookup.Table
 
 func (r *round) describeLookup(ctx context.Context, db *database, from job.Source, sql engine.SQL) (made *lookup.Table, err error) {
 	if db.isFile() {
-		made = &lookup.Table{Name: csvfile.Name(db.connection), Feed: csvfile.Feed(db.connection, r.zone())}
+		made = &lookup.Table{Name: csvfile.Name(db.connection), Feed: r.fileFeed(db.connection, true, func(csvfile.Findings) {})}
 		made.Columns, err = spool.Peek(ctx, made.Feed)
 		return made, err
 	}

@@ -153,6 +153,7 @@ func (s *stream) gather(ctx context.Context) error {
 		return err
 	}
 	spooling := flow.Spooling{Tables: s.tables(), Recording: recording, Plan: s.steps, Reader: s.source, SegmentRows: s.segmentRows(), Rejects: &s.rejects}
+	spooling.LastLine = s.input.findings.OpenLine
 	if s.pair != nil {
 		spooling.Outputs = s.pair.Outputs
 	}
@@ -161,6 +162,7 @@ func (s *stream) gather(ctx context.Context) error {
 		return err
 	}
 	s.attempt.later(func() { _ = rows.Close() })
+	s.lastRow = spooling.Last
 	if s.source.Local, s.source.Table.Rows = rows, recording.Rows; spooling.Faults > 0 && s.attempt.comparing {
 		s.attempt.notices.say(fmt.Sprintf("%s: a sync would reject %d rows; here the values that a step fails on count as NULL", s.sourceName, spooling.Faults))
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/rowferry/rowferry/internal/retain"
 	"github.com/rowferry/rowferry/internal/segment"
 	"github.com/rowferry/rowferry/internal/step"
+	"github.com/rowferry/rowferry/internal/value"
 )
 
 // defaultSegmentRows keeps a worker's share of the ledger to a few megabytes.
@@ -40,6 +41,8 @@ type stream struct {
 	// source reads the input or, if its rows are spooled, what the steps made of them.
 	source  read.Reader
 	spooled bool
+	// lastRow is the spooled row of a file's last line, if that has no line end.
+	lastRow value.Row
 	// steps is nil if there are none. It is given the input's columns at the positions in read.
 	steps      *step.Plan
 	read       []int

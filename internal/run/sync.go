@@ -25,7 +25,7 @@ func (r *round) sync(ctx context.Context) {
 	r.prepare(ctx)
 	r.eachStream(ctx, (*stream).loadSteps)
 	r.followLogs(ctx)
-	r.eachOfSome(ctx, (*stream).compares, cancellable((*stream).gather), cancellable((*stream).trust), cancellable((*stream).restart), cancellable((*stream).stage))
+	r.eachOfSome(ctx, (*stream).compares, cancellable((*stream).gather), cancellable((*stream).trust), cancellable((*stream).restart), cancellable((*stream).stage), (*stream).checkFileEnd)
 	// A snapshot holds the source back from cleaning up, so it ends early.
 	r.releaseSources()
 	r.eachAttempt(ctx, func(a *attempt, _ context.Context) error { return a.guard() })
