@@ -3,7 +3,6 @@ package diff
 import (
 	"context"
 	"encoding/binary"
-	"math/bits"
 	"slices"
 	"sync/atomic"
 
@@ -81,22 +80,8 @@ type suspects struct {
 	// repeated is set if a key has several rows on a side.
 	repeated atomic.Bool
 	// keys has each side's own keys, after their segments.
-	keys [len(match.Sides)]*spill.File
-	// bits is a filter that passes every suspect and a few other keys.
-	bits []atomic.Uint64
-}
-
-// The filter has some 16 bits a key, up to 16 MB.
-const mostFilterWords = 1 << 21
-
-func (s *suspects) bit(key []byte) (word *atomic.Uint64, mask uint64) {
-	hash := xxh3.Hash(key)
-	return &s.bits[hash>>6%uint64(len(s.bits))], 1 << (hash & 63)
-}
-
-func (s *suspects) mayHave(key []byte) bool {
-	word, mask := s.bit(key)
-	return word.Load()&mask != 0
+	keys   [len(match.Sides)]*spill.File
+	filter match.Filter
 }
 
 func (s *suspects) close() {
@@ -134,7 +119,7 @@ func (c *comparing) matchHashes(ctx context.Context) (*suspects, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &suspects{bits: make([]atomic.Uint64, min(1<<bits.Len64(uint64(c.rows/4)), mostFilterWords))}
+	s := &suspects{filter: match.NewFilter(c.rows)}
 	for side := range s.keys {
 		s.keys[side] = spill.New(join.Partitions())
 	}
@@ -195,8 +180,7 @@ func (c *comparing) sift(s *suspects, partition int, group *match.Group) error {
 		s.repeated.Store(true)
 	}
 	s.count.Add(1)
-	word, mask := s.bit(group.Key)
-	word.Or(mask)
+	s.filter.Add(group.Key)
 	for side, items := range group.Items {
 		for _, item := range items {
 			if err := s.keys[side].Add(partition, item.Payload[hashSize:]); err != nil {

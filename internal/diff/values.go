@@ -44,7 +44,7 @@ func (c *comparing) collector(side match.Side, s *suspects, join *match.Join) fu
 	j, add, key := c.judge(), join.Adder(side), c.Sides[side].Key
 	var identity, payload value.Packed
 	return func(segment int, row value.Row) error {
-		if identity = j.identity(identity[:0], side, key, row, key); !s.mayHave(identity) {
+		if identity = j.identity(identity[:0], side, key, row, key); !s.filter.Passes(identity) {
 			return nil
 		}
 		payload = value.Packed(binary.BigEndian.AppendUint32(payload[:0], uint32(segment))).AppendRow(row)

@@ -50,6 +50,8 @@ type Traits struct {
 	RowComparison bool
 	// TransactionalDDL is set if DDL does not commit the open transaction.
 	TransactionalDDL bool
+	// ReleasesSavepoints is set if SAVEPOINT and RELEASE SAVEPOINT work as the SQL standard has them.
+	ReleasesSavepoints bool
 	// RowByRowKeys is set if a foreign key is checked after each row, instead
 	// of after the statement.
 	RowByRowKeys bool
@@ -88,6 +90,8 @@ const (
 type Join struct {
 	// Target and Staged are quoted names.
 	Target, Staged string
+	// Only leaves out the rows of the target's heirs.
+	Only bool
 	// TargetKey and StagedKey are qualified columns that must be equal.
 	TargetKey, StagedKey []string
 	// StagedWhere and TargetWhere select rows; TargetWhere may be empty.
@@ -97,6 +101,13 @@ type Join struct {
 // Condition spells the whole of the join's condition.
 func (j Join) Condition() string {
 	return And(Equal(j.TargetKey, j.StagedKey), j.StagedWhere, j.TargetWhere)
+}
+
+func (j Join) from() string {
+	if j.Only {
+		return "ONLY " + j.Target
+	}
+	return j.Target
 }
 
 // Assignment sets a quoted, unqualified column to an expression.
@@ -138,11 +149,11 @@ func (Standard) Remainder(expression string, divisor int) string {
 
 // Update implements Dialect.
 func (Standard) Update(join Join, set []Assignment) string {
-	return "UPDATE " + join.Target + " SET " + Assignments(set) + " FROM " + join.Staged + " WHERE " + join.Condition()
+	return "UPDATE " + join.from() + " SET " + Assignments(set) + " FROM " + join.Staged + " WHERE " + join.Condition()
 }
 
 // Delete implements Dialect.
 func (Standard) Delete(join Join) string {
 	staged := "SELECT " + strings.Join(join.StagedKey, ", ") + " FROM " + join.Staged + " WHERE " + join.StagedWhere
-	return "DELETE FROM " + join.Target + " WHERE " + And(Tuple(join.TargetKey)+" IN ("+staged+")", join.TargetWhere)
+	return "DELETE FROM " + join.from() + " WHERE " + And(Tuple(join.TargetKey)+" IN ("+staged+")", join.TargetWhere)
 }

@@ -17,6 +17,14 @@ func QuoteTable(q Quoter, name TableName) string {
 	return q.Quote(name.Schema) + "." + q.Quote(name.Name)
 }
 
+// From spells a table as a statement reads or changes it.
+func (t *Table) From(q Quoter) string {
+	if t.Only {
+		return "ONLY " + QuoteTable(q, t.Name)
+	}
+	return QuoteTable(q, t.Name)
+}
+
 // Qualify spells columns of a quoted table or alias, or bare if that is empty.
 func Qualify(q Quoter, table string, names []string) []string {
 	if table != "" {

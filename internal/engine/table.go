@@ -37,6 +37,8 @@ type Table struct {
 	Triggers []string
 	// Heirs are the tables that inherit from this one, directly or not. Partitions are not among them.
 	Heirs []TableName
+	// Only is set by whoever means the table without its heirs' rows.
+	Only bool
 	// NoSnapshot is set if two statements of a reader may see different rows of the table.
 	NoSnapshot bool
 	// Unwritable says why the table cannot be a target, and what to do, if so.

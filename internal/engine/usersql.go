@@ -130,9 +130,8 @@ func (a *Args) SQL(sql SQL) string {
 
 // Table spells what follows FROM: a table's name, or its query under that name.
 func (a *Args) Table(table *Table) string {
-	name := QuoteTable(a.dialect, table.Name)
 	if table.Query.IsZero() {
-		return name
+		return table.From(a.dialect)
 	}
-	return UserSQL(a.SQL(table.Query)) + " " + name
+	return UserSQL(a.SQL(table.Query)) + " " + QuoteTable(a.dialect, table.Name)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/segment"
+	"github.com/rowferry/rowferry/internal/verify"
 )
 
 // Format is the version of everything that this package stores.
@@ -66,6 +67,8 @@ type Header struct {
 	// Rows is how many the table has within the scope and Window.
 	Rows   int64       `json:"rows"`
 	Window read.Bounds `json:"window"`
+	// Checksum is of those rows. It is zero after a run that did not verify them.
+	Checksum verify.Checksum `json:"checksum,omitzero"`
 	// Rejects is the digest of the list of rejected rows; empty if there are none.
 	Rejects string `json:"rejects,omitempty"`
 	// Incomplete is set if the entries may not be the table's rows: after a rollback,

@@ -33,6 +33,9 @@ func Merge(ctx context.Context, conn engine.Conn, d engine.Dialect, tables []Tab
 	if err := each(ctx, all, func(ctx context.Context, m *merger) error { return m.deleteEarly(ctx) }); err != nil {
 		return err
 	}
+	if err := each(ctx, upserting, func(ctx context.Context, m *merger) error { return m.refuseCascadingUpdates(ctx, all) }); err != nil {
+		return err
+	}
 	upserting = parentsFirst(upserting, upserts)
 	if err := each(ctx, upserting, func(ctx context.Context, m *merger) error { return m.blameCycle(m.upsertOrReject(ctx)) }); err != nil {
 		return err
@@ -50,12 +53,16 @@ func Merge(ctx context.Context, conn engine.Conn, d engine.Dialect, tables []Tab
 	if err := each(ctx, deleting, setLate(stage.Delete)); err != nil {
 		return err
 	}
-	return each(ctx, deleting, func(ctx context.Context, m *merger) error {
-		if err := m.refuseCascades(ctx, all); err != nil {
+	err := each(ctx, deleting, func(ctx context.Context, m *merger) error {
+		if err := m.refuseCascadingDeletes(ctx, all); err != nil {
 			return err
 		}
 		return m.delete(ctx)
 	})
+	if err != nil {
+		return err
+	}
+	return checkWritten(ctx, conn, all)
 }
 
 type step func(context.Context, *merger) error

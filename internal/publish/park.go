@@ -74,7 +74,7 @@ func (m *merger) parkColumn(ctx context.Context, at int, holds string) error {
 	holders := spill.New(1)
 	defer holders.Close()
 	var packed value.Packed
-	sql := "SELECT " + engine.SelectList(m.dialect, m.quoted(), columns) + " FROM " + join.Staged + ", " + join.Target + engine.Where(join.Condition(), holds)
+	sql := "SELECT " + engine.SelectList(m.dialect, m.quoted(), columns) + " FROM " + join.Staged + ", " + m.from() + engine.Where(join.Condition(), holds)
 	err := m.conn.Query(ctx, engine.Plain(sql), columns, func(row value.Row) error {
 		packed = packed[:0].AppendRow(row)
 		return holders.Add(0, packed)

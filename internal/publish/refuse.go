@@ -44,35 +44,3 @@ func (m *merger) refuseFrozenChanges(ctx context.Context) error {
 	}
 	return nil
 }
-
-// refuseCascades fails if deleting this table's rows would make the server
-// delete or change a row that another stream keeps equal to its source.
-func (m *merger) refuseCascades(ctx context.Context, all []*merger) error {
-	for _, child := range all {
-		for _, key := range child.table().ForeignKeys {
-			if !key.Acts || key.Parent != m.table().Name {
-				continue
-			}
-			const alias = "rf_child"
-			from, args, err := child.Target.From(nil)
-			if err != nil {
-				return err
-			}
-			children := "(SELECT *" + from + ") " + alias
-			refers := engine.Equal(engine.Qualify(m.dialect, m.quoted(), key.ParentColumns), engine.Qualify(m.dialect, alias, key.Columns))
-			var survives string
-			if child.Deletes > 0 && !child.deleted {
-				survives = "NOT EXISTS (SELECT 1 FROM " + child.Stage.Quoted() + " " + other + engine.Where(child.Stage.Is(other, stage.Delete),
-					engine.Equal(child.targetColumns(alias, child.Target.Key), child.stagedColumns(other, child.Target.Key))) + ")"
-			}
-			parent, err := m.firstKey(ctx, engine.Where(m.Stage.Is(staged, stage.Delete), m.matching("EXISTS (SELECT 1 FROM "+children+engine.Where(refers, survives)+")")), args.Statement("").Args...)
-			if parent != "" {
-				return fmt.Errorf("deleting key %s would cascade to rows of %s that their stream keeps; fix those rows, or the foreign key", parent, child.table().Name)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}

@@ -30,7 +30,7 @@ func (m *merger) retire(ctx context.Context) (retired int64, err error) {
 	default:
 		// The log keeps the row's last values.
 		join := m.join(stage.Delete)
-		return m.appendRows(ctx, retain.Deleted, m.targetColumns(m.quoted(), m.everyColumn()), join.Target+", "+join.Staged+" WHERE "+join.Condition())
+		return m.appendRows(ctx, retain.Deleted, m.targetColumns(m.quoted(), m.everyColumn()), m.from()+", "+join.Staged+" WHERE "+join.Condition())
 	}
 }
 

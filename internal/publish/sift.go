@@ -136,10 +136,12 @@ func (m *merger) withdraw(ctx context.Context, key value.Key) error {
 		args := engine.NewArgs(m.dialect)
 		bound := args.Fields(engine.Pick(m.Stage.Columns, m.Target.Key), key)
 		self := m.Stage.Quoted()
-		deleted, err := m.conn.Exec(ctx, args.Statement("DELETE FROM "+self+engine.Where(m.Stage.Is(self, op, op+waiting), engine.Equal(m.stagedColumns(self, m.Target.Key), bound))))
-		if *count -= deleted; err != nil {
+		where := engine.Where(m.Stage.Is(self, op, op+waiting), engine.Equal(m.stagedColumns(self, m.Target.Key), bound))
+		marked, err := m.conn.Exec(ctx, args.Statement("UPDATE "+self+" SET "+engine.Assignments([]engine.Assignment{m.Stage.Becomes(withdrawn)})+where))
+		if err != nil {
 			return err
 		}
+		*count -= marked
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rowferry/rowferry/internal/convert"
 	"github.com/rowferry/rowferry/internal/engine"
@@ -23,6 +24,8 @@ type Table struct {
 	Marks  retain.Marks
 	// Unpublished is set for a first load.
 	Unpublished bool
+	// Triggers names those that writing the rows sets off.
+	Triggers []string
 	// The numbers of staged rows. Without a key, Inserts replace all of the
 	// target's rows, of which there are Deletes.
 	Inserts, Updates, Deletes int64
@@ -42,6 +45,8 @@ const (
 	superseded
 	// parking holds a temporary value for a unique column.
 	parking
+	// withdrawn rows were rejected. Their keys stay, since the caller has summed up the target's rows by them.
+	withdrawn
 )
 
 // merger publishes one table.
@@ -52,6 +57,8 @@ type merger struct {
 	// rekeys and amends have been taken out of Inserts and Updates.
 	rekeys, amends int64
 	deleted        bool
+	// cascadesChecked is set once no delete is known to reach a row that is not ours.
+	cascadesChecked bool
 	// late are the columns of foreign keys that close a cycle.
 	late []int
 	// overtaken are the parents that come later, where no column can.
@@ -61,6 +68,8 @@ type merger struct {
 func (m *merger) table() *engine.Table { return m.Target.Table }
 
 func (m *merger) quoted() string { return engine.QuoteTable(m.dialect, m.table().Name) }
+
+func (m *merger) from() string { return m.table().From(m.dialect) }
 
 // targetColumns and stagedColumns spell the columns at some positions.
 func (m *merger) targetColumns(table string, positions []int) []string {
@@ -92,7 +101,7 @@ func (m *merger) updatable(positions []int) []int {
 
 func (m *merger) join(ops ...stage.Op) engine.Join {
 	return engine.Join{
-		Target: m.quoted(), TargetKey: m.targetColumns(m.quoted(), m.Target.Key), TargetWhere: engine.UserSQL(m.Target.Where),
+		Target: m.quoted(), Only: m.table().Only, TargetKey: m.targetColumns(m.quoted(), m.Target.Key), TargetWhere: engine.UserSQL(m.Target.Where),
 		Staged: m.Stage.Quoted() + " " + staged, StagedKey: m.stagedColumns(staged, m.Target.Key), StagedWhere: m.Stage.Is(staged, ops...),
 	}
 }
@@ -132,12 +141,16 @@ func (m *merger) firstKey(ctx context.Context, clauses string, args ...engine.Ar
 // matching spells a test that a staged row has a target row which meets a condition.
 func (m *merger) matching(condition string) string {
 	join := m.join()
-	return "EXISTS (SELECT 1 FROM " + m.quoted() + engine.Where(engine.Equal(join.TargetKey, join.StagedKey), join.TargetWhere, condition) + ")"
+	return "EXISTS (SELECT 1 FROM " + m.from() + engine.Where(engine.Equal(join.TargetKey, join.StagedKey), join.TargetWhere, condition) + ")"
 }
 
 func (m *merger) verify(verb string, affected, expected int64, err error) error {
 	if err != nil || affected == expected {
 		return err
+	}
+	if len(m.Triggers) > 0 {
+		return fmt.Errorf("%d rows were staged to be %s, but %d were; if that is the work of %s, publish with --triggers skip",
+			expected, verb, affected, strings.Join(m.Triggers, " or "))
 	}
 	return fmt.Errorf("%d rows were staged to be %s, but %d were; if another program writes to the table or its keys repeat, run again with --repair",
 		expected, verb, affected)

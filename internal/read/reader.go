@@ -20,6 +20,8 @@ type Reader struct {
 	Columns []engine.Column
 	// Key is positions in Columns; it is empty for a table without one.
 	Key []int
+	// Beside is a further item of the FROM clause, which Where joins to the table.
+	Beside string
 	// Where is the user's SQL, or empty.
 	Where string
 	// Filter is a further condition of the user's, with parameters.
@@ -99,6 +101,9 @@ func (r Reader) keyNames() []string {
 func (r Reader) From(more func(*engine.Args) string) (string, *engine.Args, error) {
 	args := engine.NewArgs(r.Dialect)
 	table, filter := args.Table(r.Table), engine.UserSQL(args.SQL(r.Filter))
+	if r.Beside != "" {
+		table += ", " + r.Beside
+	}
 	window, err := r.Window.condition(r.Dialect, args)
 	if err != nil {
 		return "", nil, fmt.Errorf("the window on %s: %w", r.Window.Column.Name, err)

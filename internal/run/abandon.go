@@ -14,7 +14,7 @@ import (
 func (a *attempt) mustAbandon() bool {
 	err := a.failure
 	return err != nil && len(a.streams) > 0 && a.streams[0].ledger != nil && a.command.Err() == nil && !a.bystander() &&
-		engine.ClassOf(err) != engine.Transient && !errors.Is(err, ledger.ErrFenced) && !errors.Is(err, ledger.ErrDamaged) && !errors.Is(err, errUnfit)
+		engine.ClassOf(err) != engine.Transient && !errors.Is(err, ledger.ErrFenced) && !errors.Is(err, ledger.ErrDamaged) && !asksAgain(err)
 }
 
 // abandon takes back what a refused run staged. It starts from what is stored,

@@ -14,6 +14,7 @@ type attempt struct {
 	id     int64
 	// credits are for what earlier attempts published.
 	credits []credit
+	lessons
 	// repair is set if the ledgers are not to be trusted.
 	repair bool
 	// alive ends with the failure, which leaves the database as it was.

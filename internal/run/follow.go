@@ -21,9 +21,9 @@ const (
 	heartbeat   = 10 * time.Second
 	retryPause  = 5 * time.Second
 	reportEvery = time.Minute
-	// A target's rows are counted this often, or less if that would take more than one part in countShare of the time.
-	countEvery = time.Minute
-	countShare = 100
+	// A target's rows are verified this often, or less if that would take more than one part in inspectShare of the time.
+	inspectEvery = time.Minute
+	inspectShare = 100
 	// Notices may be repeated after this long.
 	noticeMemory = time.Hour
 )
@@ -35,12 +35,12 @@ type following struct {
 	// forgot is when the notices were last forgotten.
 	forgot time.Time
 
-	mutex  sync.Mutex
-	tails  map[tailKey]*keptTail
-	counts map[countKey]time.Time
+	mutex       sync.Mutex
+	tails       map[tailKey]*keptTail
+	inspections map[inspectionKey]time.Time
 }
 
-type countKey struct {
+type inspectionKey struct {
 	route  route
 	ledger int64
 }
@@ -52,7 +52,7 @@ func Follow(ctx context.Context, j *job.Job, options Options, report func(since 
 		return nil, errors.New("--follow reads the change log, and so needs --detect cdc on every stream; to repeat a comparison, use rowferry serve")
 	}
 	r := newRun(j, options)
-	r.following = &following{tails: map[tailKey]*keptTail{}, counts: map[countKey]time.Time{}, forgot: r.Now}
+	r.following = &following{tails: map[tailKey]*keptTail{}, inspections: map[inspectionKey]time.Time{}, forgot: r.Now}
 	defer r.following.close()
 	var unreported []Result
 	for since := r.Now; ; r.Now = time.Now() {
@@ -119,7 +119,7 @@ func addResults(sums, results []Result) []Result {
 
 // endsFollowing reports whether the attempt failed in a way that only the user can mend.
 func (a *attempt) endsFollowing() bool {
-	passing := engine.ClassOf(a.failure) == engine.Transient || a.bystander() || errors.Is(a.failure, errUnfit)
+	passing := engine.ClassOf(a.failure) == engine.Transient || a.bystander() || asksAgain(a.failure)
 	// Another run may take the locks between two rounds.
 	passing = passing || (engine.ClassOf(a.failure) == engine.Busy && a.following.rounds > 0)
 	// One that was held back has no round of its own, and the failure of another decides.
@@ -133,16 +133,16 @@ func pause(ctx context.Context, length time.Duration) {
 	}
 }
 
-func (f *following) countIsDue(s *stream) bool {
+func (f *following) inspectionIsDue(s *stream) bool {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	return time.Now().After(f.counts[countKey{s.route, s.subject.ID()}])
+	return time.Now().After(f.inspections[inspectionKey{s.route, s.subject.ID()}])
 }
 
-func (f *following) counted(s *stream, took time.Duration) {
+func (f *following) inspected(s *stream, took time.Duration) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.counts[countKey{s.route, s.subject.ID()}] = time.Now().Add(max(countEvery, countShare*took))
+	f.inspections[inspectionKey{s.route, s.subject.ID()}] = time.Now().Add(max(inspectEvery, inspectShare*took))
 }
 
 // sayOfTime is for a notice that would be new in each round of Follow.

@@ -54,7 +54,7 @@ func (s *stream) judge(ctx context.Context) error {
 	}
 	var err error
 	if t.doubt, t.intact = cmp.Or(t.doubt, s.doubtTable(), t.covered.Stale, s.doubtRules(), s.doubtRejects()), true; t.doubt == "" {
-		t.doubt, err = s.doubtCount(ctx)
+		t.doubt, err = s.doubtTarget(ctx)
 	}
 	if s.trusted = t.doubt == ""; !s.trusted && !s.attempt.repair {
 		s.sayOfComparison("%s", t.doubt)
@@ -80,25 +80,26 @@ func (s *stream) doubtRules() string {
 	}
 }
 
-// doubtCount notices another writer, as a comparison would.
-func (s *stream) doubtCount(ctx context.Context) (string, error) {
+// doubtTarget notices another writer, as a comparison would.
+func (s *stream) doubtTarget(ctx context.Context) (string, error) {
 	header, following := &s.ledger.Header, s.attempt.following
-	if header.Window.Equal(s.source.Window.Bounds) && following != nil && !following.countIsDue(s) {
+	vouched := !s.verifies() || !header.Checksum.IsZero()
+	if header.Window.Equal(s.source.Window.Bounds) && vouched && following != nil && !following.inspectionIsDue(s) {
 		return "", nil
 	}
 	start := time.Now()
-	live, err := s.count(ctx, s.pair.Target)
+	found, err := s.inspect(ctx, true)
 	if err != nil {
 		return "", err
 	}
 	if following != nil {
-		following.counted(s, time.Since(start))
+		following.inspected(s, time.Since(start))
 	}
-	doubt, err := s.doubtRows(ctx, live)
+	doubt := s.doubtRows(found, false)
 	if doubt == "" {
-		header.Rows = live
+		header.Rows, header.Checksum = found.rows, found.checksum
 	}
-	return doubt, err
+	return doubt, nil
 }
 
 // A snapshot that takes this long to begin is worth a notice.

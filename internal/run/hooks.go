@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"fmt"
-	"regexp"
 
 	"github.com/rowferry/rowferry/internal/engine"
 )
@@ -13,6 +12,8 @@ type hook struct {
 	engine.Statement
 	// place names it for a message.
 	place string
+	// commits is set if the server would end the open transaction for it.
+	commits bool
 }
 
 func (s *stream) bindHooks(context.Context) (err error) {
@@ -24,11 +25,16 @@ func (s *stream) bindHooks(context.Context) (err error) {
 				err = fmt.Errorf("%s: %w", place, failure)
 			}
 			s.planned("%s any change, run %s", when, text)
-			hooks = append(hooks, hook{sql.Statement(s.attempt.target), place})
+			hooks = append(hooks, hook{sql.Statement(s.attempt.target), place, commits(s.attempt.target.Traits(), sql)})
 		}
 		return hooks
 	}
 	s.before, s.after = bind("before", s.target.Before), bind("after", s.target.After)
+	for i := 1; i < len(s.before) && err == nil; i++ {
+		if s.before[i].commits && !s.before[i-1].commits {
+			err = fmt.Errorf("%s would commit the statements ahead of it, which a failed run could then not undo; put it first", s.before[i].place)
+		}
+	}
 	return err
 }
 
@@ -40,19 +46,44 @@ func byTarget(streams []*stream, passes func(*stream) bool) [][]*stream {
 	return groupBy(where(streams, passes), func(x, y *stream) bool { return x.target == y.target })
 }
 
-var cannotCommit = regexp.MustCompile(`(?i)^\s*(insert|update|delete|merge|replace|select|with)\b`)
+// commits reports whether a statement is DDL or the like, on a server that commits for those.
+func commits(traits engine.Traits, sql engine.SQL) bool {
+	code := sql.Tokens().Code()
+	return !traits.TransactionalDDL && !code.At(1).Is("TEMPORARY") &&
+		code.At(0).Is("ALTER", "ANALYZE", "AUDIT", "CHECK", "COMMENT", "CREATE", "DROP", "FLUSH", "GRANT", "OPTIMIZE", "PURGE", "RENAME", "REPAIR", "REVOKE", "TRUNCATE")
+}
 
-// beforeHooks gives the before SQL that is due. Where DDL commits, a statement
-// that might do so goes ahead of the publishing transaction, with those before it.
+// beforeHooks gives the before SQL that is due. A statement that commits goes ahead of the publishing transaction.
 func (a batch) beforeHooks() (ahead, within []hook) {
 	for _, streams := range byTarget(a.streams, (*stream).changes) {
 		for _, h := range streams[0].before {
-			if within = append(within, h); !a.target.Traits().TransactionalDDL && !cannotCommit.MatchString(h.SQL) {
-				ahead, within = append(ahead, within...), nil
+			if h.commits {
+				ahead = append(ahead, h)
+			} else {
+				within = append(within, h)
 			}
 		}
 	}
 	return ahead, within
+}
+
+// runHooksWithin makes sure that the transaction is still open afterwards. A savepoint does not outlive a commit.
+func (a batch) runHooksWithin(ctx context.Context, conn engine.Conn, hooks []hook) error {
+	if !a.target.Traits().ReleasesSavepoints {
+		return runHooks(ctx, conn, hooks)
+	}
+	for _, h := range hooks {
+		if err := engine.ExecAll(ctx, conn, "SAVEPOINT rowferry_before"); err != nil {
+			return err
+		}
+		if err := runHooks(ctx, conn, []hook{h}); err != nil {
+			return err
+		}
+		if err := engine.ExecAll(ctx, conn, "RELEASE SAVEPOINT rowferry_before"); err != nil {
+			return fmt.Errorf("%s ended the transaction that publishes, so no row was published (%w); take the commit or the DDL out of it, or run it as after SQL", h.place, err)
+		}
+	}
+	return nil
 }
 
 func runHooks(ctx context.Context, conn engine.Conn, hooks []hook) error {

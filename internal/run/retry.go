@@ -36,7 +36,7 @@ func (r *run) persist(ctx context.Context, databases [][]route, act action) []*a
 				next.again = true
 				attempts[i] = next.add(&attempt{
 					routes: last.routes, repair: last.repair || errors.Is(last.failure, ledger.ErrDamaged),
-					reached: last.reached, early: time.Since(began) < briefPatience, credits: last.credits, wasUnfit: last.unfit,
+					reached: last.reached, early: time.Since(began) < briefPatience, credits: last.credits, wasUnfit: last.unfit, lessons: last.lessons,
 				})
 			}
 		}
@@ -45,7 +45,7 @@ func (r *run) persist(ctx context.Context, databases [][]route, act action) []*a
 		if at := slices.IndexFunc(attempts, (*attempt).mayPass); at >= 0 {
 			err = attempts[at].failure
 		}
-		if errors.Is(err, errUnfit) {
+		if asksAgain(err) {
 			err = backoff.RetryAfter(0)
 		}
 		return struct{}{}, err
@@ -58,12 +58,26 @@ func (r *run) persist(ctx context.Context, databases [][]route, act action) []*a
 	return attempts
 }
 
+// againError ends an attempt that has learnt something, with which the next can start at once.
+type againError struct{ error }
+
+func asksAgain(err error) bool {
+	_, again := errors.AsType[againError](err)
+	return again
+}
+
+// lessons are what an attempt passes on to the next.
+type lessons struct {
+	// disturbed marks the tables in which rows changed during a publish that did not write them.
+	disturbed map[ledger.Subject]bool
+}
+
 // mayPass reports whether the attempt failed in a way that another may not.
 func (a *attempt) mayPass() bool {
 	// A database that was never reached is more likely mistyped than down.
 	_, accepted := errors.AsType[acceptedError](a.failure)
 	transient := (a.reached || (accepted && a.early)) && engine.ClassOf(a.failure) == engine.Transient
-	return !a.final && (transient || a.bystander() || errors.Is(a.failure, errUnfit) || (errors.Is(a.failure, ledger.ErrDamaged) && !a.repair))
+	return !a.final && (transient || a.bystander() || asksAgain(a.failure) || (errors.Is(a.failure, ledger.ErrDamaged) && !a.repair))
 }
 
 // bystander reports whether the attempt failed over an input that only other targets read.

@@ -17,7 +17,7 @@ func merge(ctx context.Context, conn engine.Conn, d engine.Dialect, streams []*s
 			found = ledger.Counts{Inserted: s.outcome.Staged, Deleted: s.ledger.Rows}
 		}
 		tables[i] = publish.Table{
-			Target: s.pair.Target, Stage: s.pair.Stage, Marks: s.marks, Unpublished: s.existing == nil,
+			Target: s.pair.Target, Stage: s.pair.Stage, Marks: s.marks, Unpublished: s.existing == nil, Triggers: s.firedTriggers(),
 			Inserts: found.Inserted, Updates: found.Updated, Deletes: found.Deleted,
 		}
 		if s.journals() {
@@ -39,6 +39,9 @@ func merge(ctx context.Context, conn engine.Conn, d engine.Dialect, streams []*s
 
 // promote turns the shadow into the target.
 func (s *stream) promote(ctx context.Context, conn engine.Conn) error {
+	if err := s.sumShadow(ctx, conn); err != nil {
+		return err
+	}
 	if err := conn.Promote(ctx, s.shadow.Name, s.design); err != nil {
 		return fmt.Errorf("building the key and indexes of table %s: %w", s.subject.Table, err)
 	}
@@ -59,25 +62,38 @@ func (s *stream) promote(ctx context.Context, conn engine.Conn) error {
 	return eachOf(ctx, conn, []*stream{s}, (*stream).tally, (*stream).saveRejects, (*stream).settle)
 }
 
-// tally works out the rows that the target now holds. It counts them where more
-// than our own statements decide their number, and in a shadow.
+// tally works out the rows that the target now holds, and refuses a number that is not the expected one.
 func (s *stream) tally(ctx context.Context, conn engine.Conn) (err error) {
-	table, expected := s.pair.Target.Table, s.outcome.Rows
+	table, checksum, expected := s.pair.Target.Table, s.ledger.Checksum, s.outcome.Rows
 	if s.keepsDeleted() && s.existing != nil {
 		expected = s.ledger.Rows + s.outcome.Found.Inserted
 	}
+	// More than our own statements may decide the number.
 	uncertain := s.subject.Scope != "" || table.Reacts || publish.Cascades(table) || len(s.before) > 0 || s.swapped
-	if s.rowsAfter = expected; s.Window != nil || (uncertain && s.changes()) {
+	// The checksum of a first load is of all its rows, whatever the scope and the window.
+	summed := !checksum.IsZero() && !s.swapped && (s.existing != nil || (s.subject.Scope == "" && s.Window == nil))
+	switch {
+	case summed:
+		s.rowsAfter = checksum.Rows()
+	case s.Window != nil || (uncertain && s.changes()):
 		if s.rowsAfter, err = s.pair.Target.Count(ctx, conn); err != nil {
 			return err
 		}
+	default:
+		s.rowsAfter = expected
 	}
-	// With a window and a log, or rows that are kept as they were, there is no telling how many there should be.
-	if uncertain && s.rowsAfter != expected && (s.Window == nil || (!s.follows() && !s.keepsDeleted() && s.rejects.Count() == 0)) {
-		return fmt.Errorf("table %s would have %d rows in the stream's scope instead of %d; "+
-			"every source row must meet the scope, and no trigger, cascade or before SQL may add or remove rows", s.subject.Table, s.rowsAfter, expected)
+	// A window's bound may fall between a time and its rounding. With a log too, or rows that are kept as they
+	// were, there is no telling how many there should be.
+	foreseeable := s.Window == nil || (uncertain && !s.follows() && !s.keepsDeleted() && s.rejects.Count() == 0)
+	if foreseeable && s.rowsAfter != expected {
+		return s.miscount(s.rowsAfter, expected)
 	}
 	return nil
+}
+
+func (s *stream) miscount(rows, expected int64) error {
+	return fmt.Errorf("table %s would have %d rows in the stream's scope instead of %d; "+
+		"every source row must meet the scope, and no trigger, cascade or before SQL may add or remove rows", s.subject.Table, rows, expected)
 }
 
 // settle records what the target now holds.

@@ -84,10 +84,12 @@ type stream struct {
 	ranges  []segment.Range
 	// begun is set once the stream may have changed its stored state.
 	begun bool
-	// moved is set if the window is not the one that the header was saved with.
-	moved   bool
-	outcome compare.Outcome
-	rejects reject.List
+	// restated is set if the window or the checksum is not the one that the header was saved with.
+	restated bool
+	// inspected is set if this round has gone through the target's rows.
+	inspected bool
+	outcome   compare.Outcome
+	rejects   reject.List
 	// relist is set if the stored list of rejects is not this run's.
 	relist       bool
 	afterFailure error

@@ -108,7 +108,8 @@ func (a *attempt) buildShadow(ctx context.Context, conn engine.Conn, streams []*
 	return built, built.Build(ctx, conn, []swap.Part{{Table: first.existing}}, func(shadow *engine.Table) error {
 		for _, s := range streams {
 			s.pair.Target.Table, s.swapped = shadow, true
-			if err := merge(ctx, conn, a.target, []*stream{s}); err != nil {
+			alone := []*stream{s}
+			if err := carrying(ctx, conn, alone, func() error { return merge(ctx, conn, a.target, alone) }); err != nil {
 				return err
 			}
 		}

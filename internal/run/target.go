@@ -32,6 +32,9 @@ func (s *stream) checkTarget(ctx context.Context) error {
 	if err := s.bindTarget(s.existing, true); err != nil {
 		return err
 	}
+	if err := s.checkSkipping(ctx); err != nil {
+		return err
+	}
 	if s.planned("merge into the existing table"); s.subject.Scope == "" && !s.attempt.DryRun {
 		return nil
 	}

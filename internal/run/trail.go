@@ -16,6 +16,7 @@ import (
 	"github.com/rowferry/rowferry/internal/ledger"
 	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/reject"
+	"github.com/rowferry/rowferry/internal/verify"
 )
 
 // trail is a stream's way along its source's change log.
@@ -108,7 +109,7 @@ func (s *stream) rules() string {
 }
 
 // errUnfit has another round compare the streams whose changes could not be applied.
-var errUnfit = errors.New("the change log could not be applied")
+var errUnfit = againError{errors.New("the change log could not be applied")}
 
 func (a *attempt) giveUpOn(reason string, streams ...*stream) {
 	a.mutex.Lock()
@@ -193,6 +194,10 @@ func (s *stream) readyRoute(ctx context.Context) (*cdc.Route, error) {
 // which would cost more to keep up than the rare comparison costs without them.
 func (s *stream) readyForChanges(ctx context.Context, conn engine.Conn) error {
 	s.begun = true
+	if s.drains() {
+		// The comparison that follows starts from the target's rows as they then are.
+		s.ledger.Checksum = verify.Checksum{}
+	}
 	if s.ledger.Definition != "" && (s.trail.span.Changes.Count > 0 || s.stageExists || s.drains()) {
 		if err := s.ledger.Clear(ctx, engine.Held{Conn: conn}); err != nil {
 			return err

@@ -34,22 +34,19 @@ func (s *stream) trustExisting(ctx context.Context) (bool, error) {
 	if err := s.dropShadow(ctx); err != nil {
 		return false, err
 	}
-	live, err := s.count(ctx, s.pair.Target)
-	if err != nil {
-		return false, err
-	}
-	doubt, err := s.doubt(ctx, live)
+	found, doubt, err := s.doubt(ctx)
 	if err != nil {
 		return false, err
 	}
 	header := &s.ledger.Header
-	s.moved = !header.Window.Equal(s.source.Window.Bounds)
+	s.restated = !header.Window.Equal(s.source.Window.Bounds) || !header.Checksum.Equal(found.checksum)
 	// A table that was only rewritten may have a new ID, but not another number of rows.
-	foreign := !header.Incomplete && header.TableID != s.existing.ID && header.Rows != live
-	header.Rows, header.Window = live, s.source.Window.Bounds
+	foreign := !header.Incomplete && header.TableID != s.existing.ID && header.Rows != found.rows
+	header.Rows, header.Window, header.Checksum = found.rows, s.source.Window.Bounds, found.checksum
 	if doubt == "" {
 		return true, s.pair.JoinEmpty(ctx)
 	}
+
 	s.planned("compare with the target's rows, because %s", doubt)
 	if header.Phase == ledger.Settled && !s.attempt.repair && !header.Incomplete && len(s.schemaNotes) == 0 && !s.usesLog() {
 		s.attempt.notices.say(fmt.Sprintf("%s: comparing with the target's rows, because %s", s.subject.Table, doubt))
@@ -60,23 +57,38 @@ func (s *stream) trustExisting(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// doubt says why the ledger may not describe the target, or nothing if it does.
-func (s *stream) doubt(ctx context.Context, live int64) (string, error) {
-	switch header, doubt := s.ledger.Header, s.doubtTable(); {
-	case !s.attempt.repair && (header.Definition == "" || header.Phase == ledger.Building):
-		return "it has no ledger", nil
-	case doubt != "":
-		return doubt, nil
-	case header.Definition != s.definition():
-		return "the key, the columns or the settings have changed", nil
+// doubt inspects the target, and says why the ledger may not describe it, or nothing if it does.
+func (s *stream) doubt(ctx context.Context) (found inspection, doubt string, err error) {
+	doubt = s.doubtLedger()
+	found, err = s.inspect(ctx, doubt == "")
+	if doubt != "" || err != nil {
+		return found, doubt, err
 	}
-	if doubt, err := s.doubtRows(ctx, live); doubt != "" || err != nil {
-		return doubt, err
+	auditable := len(s.key) > 0
+	if doubt := s.doubtRows(found, auditable); doubt != "" {
+		return found, doubt, nil
 	}
 	if whole, err := s.loadLedger(ctx); !whole {
-		return "its ledger is damaged", err
+		return found, "its ledger is damaged", err
 	}
-	return "", nil
+	if auditable && s.verifies() {
+		doubt, err = s.audit(ctx, &found)
+	}
+	return found, doubt, err
+}
+
+// doubtLedger says why the ledger is of no use, whatever the target's rows are.
+func (s *stream) doubtLedger() string {
+	switch header, doubt := s.ledger.Header, s.doubtTable(); {
+	case !s.attempt.repair && (header.Definition == "" || header.Phase == ledger.Building):
+		return "it has no ledger"
+	case doubt != "":
+		return doubt
+	case header.Definition != s.definition():
+		return "the key, the columns or the settings have changed"
+	default:
+		return ""
+	}
 }
 
 // doubtTable says why the target may not be as it was last published.
@@ -90,31 +102,6 @@ func (s *stream) doubtTable() string {
 		return "it has been recreated, truncated or rewritten"
 	default:
 		return ""
-	}
-}
-
-// doubtRows says why the number of the target's rows is not the one to expect.
-func (s *stream) doubtRows(ctx context.Context, live int64) (string, error) {
-	header := s.ledger.Header
-	stored, known := live, live
-	if now := s.source.Window.Bounds; !header.Window.Equal(now) {
-		var err error
-		if stored, err = s.count(ctx, s.pair.Target.During(header.Window)); err != nil {
-			return "", err
-		}
-		if both := now.Overlap(header.Window); !both.Equal(now) {
-			if known, err = s.count(ctx, s.pair.Target.During(both)); err != nil {
-				return "", err
-			}
-		}
-	}
-	switch {
-	case stored != header.Rows:
-		return fmt.Sprintf("it has %d rows where the last run left %d", stored, header.Rows), nil
-	case known != live:
-		return "the window now takes in rows that were outside it", nil
-	default:
-		return "", nil
 	}
 }
 

@@ -3,10 +3,12 @@ package stage
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/rowferry/rowferry/internal/convert"
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -64,6 +66,16 @@ func (t *Table) Quoted() string { return engine.QuoteTable(t.dialect, t.Name) }
 // Is spells a test of a row's operation, under a table name or alias.
 func (t *Table) Is(table string, ops ...Op) string {
 	return table + "." + t.dialect.Quote(t.op.Name) + " IN (" + engine.List(ops, func(op Op) string { return fmt.Sprint(int64(op)) }) + ")"
+}
+
+// Narrow gives a reader of those of the target's rows whose keys are staged.
+func (t *Table) Narrow(target read.Reader) read.Reader {
+	const alias = "rf_keys"
+	staged := engine.Names(engine.Pick(t.Columns, t.Mapping.Key))
+	target.Beside = "(SELECT DISTINCT " + strings.Join(engine.Qualify(t.dialect, "", staged), ", ") + " FROM " + t.Quoted() + ") " + alias
+	own := engine.Qualify(t.dialect, engine.QuoteTable(t.dialect, target.Table.Name), engine.Names(target.KeyColumns()))
+	target.Where = engine.And(engine.UserSQL(target.Where), engine.Equal(own, engine.Qualify(t.dialect, alias, staged)))
+	return target
 }
 
 // Becomes changes a row's operation.
