@@ -117,7 +117,9 @@ func (p *pass) depart(ctx context.Context, strays bool) (err error) {
 		}
 		gone.Add(key)
 	}
-	if p.next.Provisional = p.next.Provisional || strays || (p.moving() && gone.Len() > 0); p.moving() {
+	p.next.Provisional = p.next.Provisional || strays || (p.moving() && gone.Len() > 0)
+	// Without a snapshot, a stray may be a row that one listing passed over.
+	if p.moving() || (strays && p.Source.Table.NoSnapshot) {
 		return p.departWindow(ctx, &gone, &former, strays)
 	}
 	for i := 0; i < gone.Len() && err == nil; i++ {

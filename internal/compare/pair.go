@@ -3,6 +3,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -107,7 +108,27 @@ func (p *Pair) Run(ctx context.Context) error {
 		}
 		waiting = slices.Concat(pieces...)
 	}
-	return nil
+	return p.checkRanges(ctx)
+}
+
+// checkRanges makes sure that new ranges hold each of the source's rows once. They would
+// not if the server compared a key with a bound otherwise than it sorts two keys.
+func (p *Pair) checkRanges(ctx context.Context) error {
+	segments, _ := p.Ledger.Ranged()
+	if !p.rebuilt || len(segments) < 2 || p.Source.Local != nil || p.Source.Table.NoSnapshot {
+		return nil
+	}
+	var rows int64
+	for _, s := range segments {
+		rows += cmp.Or(s.Pending, &s.Summary).Rows
+	}
+	return p.Sources.With(ctx, func(source engine.Conn) error {
+		counted, err := p.Source.Everywhere().Count(ctx, source)
+		if err != nil {
+			return err
+		}
+		return p.Source.CheckCount(rows, counted)
+	})
 }
 
 // resume withdraws pending work that cannot be rechecked, or whose rows are no

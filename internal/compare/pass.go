@@ -2,6 +2,7 @@ package compare
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rowferry/rowferry/internal/convert"
 	"github.com/rowferry/rowferry/internal/detect"
@@ -42,17 +43,72 @@ func (p *pass) read(ctx context.Context, reader read.Reader, survey *detect.Surv
 			return err
 		}
 	}
-	reading := allRows(ctx, p.source, reader)
 	if suspects != nil && fetchShare*int64(suspects.Len()) <= survey.Total.Rows {
-		p.find, reading = suspects.Known, rowsWithKeys(ctx, p.source, reader, &suspects.Keys)
+		p.find = suspects.Known
+		err = p.fetch(ctx, reader, &suspects.Keys)
 	} else {
 		clear(p.seen)
 		p.find = p.known.Keys.Find
+		err = p.visitAll(ctx, allRows(ctx, p.source, reader))
 	}
-	if err := p.Flow.Run(ctx, reading, func(row *flow.Row) error { return p.visit(ctx, row) }); err != nil {
+	if err == nil && reader.Table.NoSnapshot {
+		err = p.lookUpVanished(ctx, reader)
+	}
+	if err != nil {
 		return err
 	}
 	return p.admit(ctx)
+}
+
+func (p *pass) visitAll(ctx context.Context, reading flow.Reading) error {
+	return p.Flow.Run(ctx, reading, func(row *flow.Row) error { return p.visit(ctx, row) })
+}
+
+// fetch visits the rows of some keys that the source has just listed. One that
+// does not come must not pass for a deleted row.
+func (p *pass) fetch(ctx context.Context, reader read.Reader, keys *value.Keys) error {
+	fetched := make([]bool, keys.Len())
+	var key value.Key
+	once := func(reading flow.Reading) flow.Reading {
+		return func(visit read.Visitor) error {
+			before := slices.Clone(fetched)
+			return reading(func(row value.Row, mark read.Mark) error {
+				key = key[:0].AppendColumns(row, reader.Key)
+				at := keys.Find(key)
+				if at < 0 || before[at] {
+					return nil
+				}
+				fetched[at] = true
+				return visit(row, mark)
+			})
+		}
+	}
+	if err := p.visitAll(ctx, once(rowsWithKeys(ctx, p.source, reader, keys))); err != nil {
+		return err
+	}
+	missed := slices.Index(fetched, false)
+	switch {
+	case missed < 0:
+		return nil
+	case reader.Table.NoSnapshot:
+		// The row may really have gone, which a reading of the whole range confirms.
+		return p.visitAll(ctx, once(allRows(ctx, p.source, reader)))
+	default:
+		return reader.MissedKey(keys.At(missed))
+	}
+}
+
+// lookUpVanished asks again for the rows that were not seen. Without a snapshot, a
+// scan may pass over a row that is moved while it runs.
+func (p *pass) lookUpVanished(ctx context.Context, reader read.Reader) error {
+	var vanished value.Keys
+	for at, seen := range p.seen {
+		if !seen {
+			vanished.Add(p.known.Keys.At(at))
+		}
+	}
+	p.find = p.known.Keys.Find
+	return p.visitAll(ctx, rowsWithKeys(ctx, p.source, reader, &vanished))
 }
 
 func (p *pass) visit(ctx context.Context, row *flow.Row) error {

@@ -139,6 +139,11 @@ func (p *Pair) compare(ctx context.Context, source engine.Conn, s *ledger.Segmen
 		if err := pass.depart(ctx, s.Strays); err != nil {
 			return nil, err
 		}
+		if survey != nil {
+			if err := p.Source.CheckCount(pass.next.Rows, survey.Total.Rows); err != nil {
+				return nil, err
+			}
+		}
 		if err := pass.stageRevisions(ctx); err != nil {
 			return nil, err
 		}

@@ -23,7 +23,7 @@ const mostUnindexedRanges = 8
 // different parts on the two sides, as long as each side's parts hold each of its
 // rows once.
 func (c *comparing) cut(ctx context.Context) error {
-	var rows [len(match.Sides)]int64
+	rows := &c.counted
 	err := c.onBoth(ctx, func(ctx context.Context, side match.Side, reader read.Reader, conn engine.Conn) (err error) {
 		rows[side], err = reader.Everywhere().Count(ctx, conn)
 		return err

@@ -47,6 +47,8 @@ type comparing struct {
 	pairs []pair
 	tally *tally
 	parts []*part
+	// counted is the number of each side's rows.
+	counted [len(match.Sides)]int64
 	// rows is about the number in the larger table.
 	rows int64
 	// byServers is set if the readers' fingerprints compare with each other.
@@ -101,7 +103,11 @@ func Run(ctx context.Context, comparison Comparison) (result Result, err error) 
 	for _, s := range result.Segments {
 		result.Add(s.Counts)
 	}
-	return result, nil
+	both := result.Same + result.Different
+	if err := source.CheckCount(both+result.OnlySource, c.counted[match.Source]); err != nil || c.KeepsDeleted || source.Table.NoSnapshot {
+		return result, err
+	}
+	return result, target.CheckCount(both+result.OnlyTarget, c.counted[match.Target])
 }
 
 func (c *comparing) keyless() bool { return len(c.Sides[match.Source].Key) == 0 }

@@ -79,6 +79,8 @@ type suspects struct {
 	count atomic.Int64
 	// repeated is set if a key has several rows on a side.
 	repeated atomic.Bool
+	// vanished is set if a look-up missed a key in a table that may have changed since it was listed.
+	vanished atomic.Bool
 	// keys has each side's own keys, after their segments.
 	keys   [len(match.Sides)]*spill.File
 	filter match.Filter

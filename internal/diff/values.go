@@ -23,15 +23,22 @@ func (c *comparing) compareValues(ctx context.Context, s *suspects) error {
 	if s.count.Load() == 0 {
 		return nil
 	}
-	join := match.New(s.count.Load(), rowsPerPartition)
-	defer join.Close()
 	collect := c.fetch
 	indexed := !slices.ContainsFunc(c.Sides[:], func(side match.Table) bool { return !side.Everywhere().Indexed() })
 	if c.keyless() || c.nullKeys || s.repeated.Load() || !indexed || (s.count.Load() > rowsPerPartition && fetchShare*s.count.Load() > c.rows) {
 		collect = c.reread
 	}
+	return c.compareCollected(ctx, s, collect)
+}
+
+func (c *comparing) compareCollected(ctx context.Context, s *suspects, collect func(context.Context, *suspects, *match.Join) error) error {
+	join := match.New(s.count.Load(), rowsPerPartition)
+	defer join.Close()
 	if err := collect(ctx, s, join); err != nil {
 		return err
+	}
+	if s.vanished.Swap(false) {
+		return c.compareCollected(ctx, s, c.reread)
 	}
 	return c.Workers.Each(ctx, join.Partitions(), func(_ context.Context, partition int) error {
 		j := c.judge()
@@ -78,12 +85,26 @@ func (c *comparing) fetch(ctx context.Context, s *suspects, join *match.Join) er
 		reader, collect := c.Sides[side].Everywhere(), c.collector(side, s, join)
 		reader.Fingerprint = nil
 		var key value.Key
-		return c.on(ctx, side, func(conn engine.Conn) error {
+		fetched := make([]bool, keys.Len())
+		err = c.on(ctx, side, func(conn engine.Conn) error {
 			return reader.Fetch(ctx, conn, &keys, func(row value.Row, _ read.Mark) error {
 				key = key[:0].AppendColumns(row, reader.Key)
-				return collect(segments[keys.Find(key)], row)
+				at := keys.Find(key)
+				fetched[at] = true
+				return collect(segments[at], row)
 			})
 		})
+		missed := slices.Index(fetched, false)
+		switch {
+		case missed < 0 || err != nil:
+			return err
+		case reader.Table.NoSnapshot:
+			// Cutting the other look-ups short would spoil their connections.
+			s.vanished.Store(true)
+			return nil
+		default:
+			return reader.MissedKey(keys.At(missed))
+		}
 	})
 }
 

@@ -17,6 +17,8 @@ type Shape struct {
 	Origin  string   `json:"origin"`
 	Key     []string `json:"key,omitempty"`
 	Columns []Column `json:"columns"`
+	// Withheld names, as the target would, the source's columns that the steps leave out.
+	Withheld []string `json:"withheld,omitempty"`
 }
 
 // Column is a column after the steps, under its name in the target.
@@ -57,18 +59,37 @@ type Finding struct {
 	Typed []engine.Column
 	// Skipped are the positions of the columns that the target goes without.
 	Skipped []int
-	Notices []string
+	// Withheld are the target's columns that the steps have come to leave out. They should hold no values.
+	Withheld []Withheld
+	Notices  []string
+}
+
+// Withheld is a target's column whose values the source has, and the job does not want there.
+type Withheld struct {
+	engine.Column
+	// Filled is set if the stream is known to have written it.
+	Filled bool
 }
 
 const accept = "or run once with --schema ignore to go on with the table as it is"
 
 // Find compares the shapes.
 func (c Comparison) Find() (f Finding, err error) {
+	// What was written to the target stays there, whichever source it came from.
+	written := c.Before
 	if c.Before.Origin != c.Now.Origin {
 		c.Before = Shape{}
 	}
 	if err := c.checkKey(); err != nil {
 		return f, err
+	}
+	if err := c.checkRenames(written); err != nil {
+		return f, err
+	}
+	for _, name := range c.Now.Withheld {
+		if stored := c.stored(name); stored != nil && !stored.Computed && !slices.Contains(written.Withheld, name) {
+			f.Withheld = append(f.Withheld, Withheld{*stored, find(written, name) != nil})
+		}
 	}
 	for i := 0; i < len(c.Now.Columns) && err == nil; i++ {
 		err = c.column(&f, i)
@@ -133,6 +154,35 @@ func (c Comparison) checkKey() error {
 		c.Target.Name, engine.Tuple(c.Before.Key), engine.Tuple(c.Now.Key), accept)
 }
 
+// checkRenames refuses to take a column that goes and another that comes for two columns.
+// If they are one, its old name would be left with values that never change again.
+func (c Comparison) checkRenames(written Shape) error {
+	gone := slices.IndexFunc(written.Columns, func(old Column) bool {
+		stored := c.stored(old.Name)
+		return find(c.Now, old.Name) == nil && stored != nil && !stored.Computed && !slices.Contains(c.Now.Withheld, old.Name)
+	})
+	come := slices.IndexFunc(c.Now.Columns, func(now Column) bool { return find(written, now.Name) == nil })
+	if gone < 0 || come < 0 || c.Rule == job.SchemaIgnore {
+		return nil
+	}
+	return fmt.Errorf("table %s: the source no longer gives column %s, and has a new column %s; if it was renamed, rename the target's too, "+
+		"or give it its old name with a rename step; otherwise drop %[2]s from the target, or run once with --schema ignore to keep its values",
+		c.Target.Name, written.Columns[gone].Name, c.Now.Columns[come].Name)
+}
+
+// respells reports whether a change of type gives the same value another text in a target's column.
+func respells(before, now value.Type, stored *engine.Column) bool {
+	asText := stored.Type.Kind == value.Text || stored.Loose
+	switch {
+	case before.Padded || now.Padded:
+		return !stored.Type.Padded && now.Padded && (!before.Padded || before.Size != now.Size)
+	case now.Kind == value.Text:
+		return before.Kind != value.Text && before.Kind != value.Int
+	default:
+		return asText && (before.Kind.HasClock() != now.Kind.HasClock() || (now.Kind == value.Decimal && before.Scale != now.Scale && stored.Type.Kind == value.Text))
+	}
+}
+
 func (c Comparison) column(f *Finding, i int) error {
 	now, wanted := c.Now.Columns[i], c.Adapted[i]
 	stored, before := c.stored(now.Name), find(c.Before, now.Name)
@@ -156,6 +206,10 @@ func (c Comparison) column(f *Finding, i int) error {
 	if retyped && atSource && !now.Type.Holds(before.Type) && !wanted.Type.Holds(stored.Type) {
 		return fmt.Errorf("column %s has changed from %s to %s in the source, which may not hold the target's values; change the target's column to %s, %s",
 			now.Name, before.Declared, now.Declared, wanted.Declared, accept)
+	}
+	if retyped && slices.Contains(c.Now.Key, now.Name) && respells(before.Type, now.Type, stored) {
+		return fmt.Errorf("key column %s has changed from %s to %s in the source, so the target's rows would count as deleted and come again as new ones; "+
+			"cast it to its old type with a step, or change the target's column and its values to match, and run once with --schema ignore", now.Name, before.Declared, now.Declared)
 	}
 	// The labels of an enum, for one, are no part of its Type.
 	copied := retyped && strings.EqualFold(stored.Declared, before.Declared) && !strings.EqualFold(stored.Declared, wanted.Declared) && wanted.Declared == now.Declared

@@ -44,6 +44,8 @@ type Traits struct {
 	// OnlySchema is set if table names have no schema, to the one name that
 	// users may still type for it.
 	OnlySchema string
+	// SchemasAreDatabases is set if a schema is a database of the server, of which a URL names one.
+	SchemasAreDatabases bool
 	// UpperCase is set if unquoted names become upper case.
 	UpperCase bool
 	// RowComparison is set if (a, b) >= (x, y) works and uses an index.

@@ -156,9 +156,12 @@ func (b *Book) create(ctx context.Context, conn engine.Conn) error {
 func (b *Book) open(stored map[int64]Header, wanted []Header) []*Ledger {
 	ledgers := make([]*Ledger, len(wanted))
 	for i, want := range wanted {
-		ledger := &Ledger{Header: stored[want.ID()], store: &tables{Book: b, stream: want.ID()}}
+		ledger := &Ledger{Header: stored[want.ID()], Stored: stored[want.ID()], store: &tables{Book: b, stream: want.ID()}}
 		ledger.Subject, ledger.Source, ledger.Origin = want.Subject, want.Source, want.Origin
 		for id, other := range stored {
+			if other.Table == want.Table {
+				ledger.LastSeq = max(ledger.LastSeq, other.LastSeq)
+			}
 			// The same rows under another scope are this stream before its scope was edited.
 			overlaps := other.Table == want.Table && (other.Scope == "" || want.Scope == "" || other.Origin == want.Origin)
 			if overlaps && !slices.ContainsFunc(wanted, func(running Header) bool { return running.ID() == id }) {

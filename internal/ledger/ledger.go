@@ -22,6 +22,8 @@ const (
 // Ledger is one stream's state. Different segments may be worked on at once.
 type Ledger struct {
 	Header
+	// Stored is the header as the last run left it.
+	Stored Header
 	// Overlaps are the other streams whose rows this one may write.
 	Overlaps []int64
 

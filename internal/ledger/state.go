@@ -53,7 +53,9 @@ type Header struct {
 	Source engine.TableName `json:"source"`
 	// Origin stands for the source's database, table and condition.
 	Origin string `json:"origin,omitempty"`
-	Phase  Phase  `json:"phase,omitempty"`
+	// Provenance is where the published rows came from.
+	Provenance Provenance `json:"provenance,omitzero"`
+	Phase      Phase      `json:"phase,omitempty"`
 	// Version counts publishes. Layers of the next version are pending.
 	Version int64 `json:"version"`
 	// Publisher is the attempt that made this version, for one whose COMMIT went unanswered.
@@ -80,6 +82,8 @@ type Header struct {
 	AfterDue bool `json:"after_due,omitempty"`
 	// Stamp is the latest time that rows were marked with.
 	Stamp time.Time `json:"stamp,omitzero"`
+	// LastSeq is the highest number that a changelog has had, whatever has been purged from it.
+	LastSeq int64 `json:"last_seq,omitempty"`
 	// Created is set if the table is one that rowferry made.
 	Created bool `json:"created,omitempty"`
 	// Shape is what the rows were like when they were last published.
@@ -88,6 +92,37 @@ type Header struct {
 	Unfilled []string `json:"unfilled,omitempty"`
 	// Log is set while the table follows its source's change log.
 	Log Bookmark `json:"log,omitzero"`
+}
+
+// Provenance tells one source from another. All but Table are digests, so it holds no secret.
+type Provenance struct {
+	// Address stands for the URL. The others stand for what that led to, and are empty for a file.
+	Address  string `json:"address"`
+	Server   string `json:"server,omitempty"`
+	Database string `json:"database,omitempty"`
+	// Table has only the default schema if the rows are a query's.
+	Table engine.TableName `json:"table,omitzero"`
+	// Home stands for the target's own database.
+	Home string `json:"home,omitempty"`
+}
+
+// SameDatabase reports whether both lead to one database. Its URL may have been respelled, or
+// its server replaced, but not both at once. Any file may follow another.
+func (p Provenance) SameDatabase(other Provenance) bool {
+	switch {
+	case p.Server == "" || other.Server == "":
+		return p.Server == other.Server
+	case p.Address == other.Address:
+		// Two files with relative paths may have moved together.
+		return p.Database == other.Database || p.Home != other.Home
+	default:
+		return p.Server == other.Server && p.Database == other.Database
+	}
+}
+
+// SameTable reports whether both name one table of a database. A query may read any.
+func (p Provenance) SameTable(other Provenance) bool {
+	return p.Table == other.Table || (p.Table.Name == "") != (other.Table.Name == "")
 }
 
 // Bookmark is how far a table has followed a change log.

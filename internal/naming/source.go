@@ -45,7 +45,7 @@ func (c Catalog) Choose(ctx context.Context, j *job.Job, stream *job.Stream) (ta
 			return nil, err
 		}
 		for _, table := range matches {
-			if !taken[table.Name] && !slices.ContainsFunc(from.Exclude, func(typed string) bool { return engine.Matches(c.Parse(typed), table.Name) }) {
+			if !taken[table.Name] && !c.Excludes(stream, table.Name) {
 				taken[table.Name], tables = true, append(tables, table)
 			}
 		}

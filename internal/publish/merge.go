@@ -217,7 +217,7 @@ func (m *merger) appendStaged(ctx context.Context, op, condition string) (int64,
 	for _, at := range m.late {
 		values[at] = "CASE WHEN 1 = 0 THEN " + values[at] + " END" // NULL, of the column's type
 	}
-	return m.appendRows(ctx, op, values, m.Stage.Quoted()+" "+staged+" WHERE "+condition)
+	return m.appendRows(ctx, op, nil, values, fixed(m.Stage.Quoted()+" "+staged+" WHERE "+condition))
 }
 
 // setLate sets the references that close a cycle: once their parents exist or,

@@ -30,7 +30,7 @@ func (m *merger) retire(ctx context.Context) (retired int64, err error) {
 	default:
 		// The log keeps the row's last values.
 		join := m.join(stage.Delete)
-		return m.appendRows(ctx, retain.Deleted, m.targetColumns(m.quoted(), m.everyColumn()), m.from()+", "+join.Staged+" WHERE "+join.Condition())
+		return m.appendRows(ctx, retain.Deleted, nil, m.targetColumns(m.quoted(), m.everyColumn()), fixed(m.from()+", "+join.Staged+" WHERE "+join.Condition()))
 	}
 }
 
@@ -50,9 +50,14 @@ func (m *merger) bindStamp(args *engine.Args, column string) (string, error) {
 	return args.Field(m.Marks.Column(column), field), err
 }
 
-// appendRows inserts values that are selected from staged rows, with the marks of a new row.
-func (m *merger) appendRows(ctx context.Context, op string, values []string, from string) (int64, error) {
-	columns, args := slices.Clone(m.Target.Columns), engine.NewArgs(m.dialect)
+// clauses spells what follows FROM, and binds its arguments after those of the select list.
+type clauses func(*engine.Args) (string, error)
+
+func fixed(sql string) clauses { return func(*engine.Args) (string, error) { return sql, nil } }
+
+// appendRows inserts values for the stream's columns and some more, with the marks of a new row.
+func (m *merger) appendRows(ctx context.Context, op string, more []engine.Column, values []string, from clauses) (int64, error) {
+	columns, args := slices.Concat(m.Target.Columns, more), engine.NewArgs(m.dialect)
 	mark := func(column, value string) {
 		columns, values = append(columns, *m.Marks.Column(column)), append(values, value)
 	}
@@ -72,7 +77,11 @@ func (m *merger) appendRows(ctx context.Context, op string, values []string, fro
 		}
 		mark(stamped, stamp)
 	}
-	return m.insert(ctx, columns, args.Statement("SELECT "+strings.Join(values, ", ")+" FROM "+from))
+	sql, err := from(args)
+	if err != nil {
+		return 0, err
+	}
+	return m.insert(ctx, columns, args.Statement("SELECT "+strings.Join(values, ", ")+" FROM "+sql))
 }
 
 func (m *merger) insert(ctx context.Context, columns []engine.Column, query engine.Statement) (int64, error) {
@@ -91,8 +100,37 @@ func (m *merger) appendVersions(ctx context.Context) error {
 			return err
 		}
 	}
-	added, err := m.appendStaged(ctx, retain.Updated, m.Stage.Is(staged, stage.Update))
+	inherited := m.inherited()
+	if len(inherited) == 0 {
+		added, err := m.appendStaged(ctx, retain.Updated, m.Stage.Is(staged, stage.Update))
+		return m.verify("updated", added, m.Updates, err)
+	}
+	values := slices.Concat(m.stagedColumns(staged, m.everyColumn()), engine.Qualify(m.dialect, m.quoted(), engine.Names(inherited)))
+	added, err := m.appendRows(ctx, retain.Updated, inherited, values, func(args *engine.Args) (string, error) {
+		stamp, err := m.bindStamp(args, retain.ValidTo)
+		return m.withEndedVersions(stage.Update, stamp), err
+	})
 	return m.verify("updated", added, m.Updates, err)
+}
+
+// inherited gives the target's own columns whose values a history's new version takes over from
+// the one that it ends. That leaves out those which identify a version, or which the server sets.
+func (m *merger) inherited() []engine.Column {
+	if m.style() != retain.History {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(m.TargetOnly), func(c engine.Column) bool {
+		return c.Frozen || c.Restamped || slices.ContainsFunc(m.table().Indexes, func(index engine.Index) bool {
+			return index.Unique && slices.Contains(index.Columns, c.Name) && !engine.Subset(engine.Names(m.Target.KeyColumns()), index.Columns)
+		})
+	})
+}
+
+// withEndedVersions joins the staged rows of an operation to their keys' versions that end at some time.
+func (m *merger) withEndedVersions(op stage.Op, end string) string {
+	join := m.join(op)
+	join.TargetWhere = engine.And(engine.UserSQL(m.Marks.Scope), m.quoted()+"."+m.Marks.Quoted(retain.ValidTo)+" = "+end)
+	return join.Staged + ", " + m.from() + " WHERE " + join.Condition()
 }
 
 // amend changes current versions in place.

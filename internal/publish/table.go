@@ -24,6 +24,8 @@ type Table struct {
 	Marks  retain.Marks
 	// Unpublished is set for a first load.
 	Unpublished bool
+	// TargetOnly are the table's stored columns that the stream does not write.
+	TargetOnly []engine.Column
 	// Triggers names those that writing the rows sets off.
 	Triggers []string
 	// The numbers of staged rows. Without a key, Inserts replace all of the

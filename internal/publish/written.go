@@ -86,15 +86,14 @@ func (m *merger) finalRows() string {
 	if journal == nil {
 		return m.Stage.Is(staged, stage.Insert, stage.Update, stage.Amend, rekey)
 	}
-	of := func(table string, column engine.Column) string { return table + "." + m.dialect.Quote(column.Name) }
 	without := func(condition string) string {
 		same := engine.Equal(m.stagedColumns(other, m.Target.Key), m.stagedColumns(staged, m.Target.Key))
 		return "NOT EXISTS (SELECT 1 FROM " + m.Stage.Quoted() + " " + other + engine.Where(same, condition) + ")"
 	}
 	if m.Marks.Style == retain.Changelog {
-		return engine.And(m.Stage.Is(staged, stage.Insert, stage.Update), without(of(other, journal.Seq)+" > "+of(staged, journal.Seq)))
+		return engine.And(m.Stage.Is(staged, stage.Insert, stage.Update), without(m.of(other, journal.Seq)+" > "+m.of(staged, journal.Seq)))
 	}
-	opened := engine.And(m.Stage.Is(staged, stage.Insert), of(staged, journal.To)+" IS NULL")
+	opened := engine.And(m.Stage.Is(staged, stage.Insert), m.of(staged, journal.To)+" IS NULL")
 	amended := engine.And(m.Stage.Is(staged, stage.Amend), without(m.Stage.Is(other, stage.Delete)))
 	return "((" + opened + ") OR (" + amended + "))"
 }

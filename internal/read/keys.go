@@ -2,6 +2,7 @@ package read
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -72,4 +73,50 @@ func (r Reader) RefuseBadMoments(ctx context.Context, session engine.Session) er
 func (r Reader) DuplicateKey(key value.Key) error {
 	return fmt.Errorf("table %s has duplicate key %s, as it is or once converted; remove the extra row, or choose a --key that is unique",
 		r.Table.Name, engine.SpellKey(r.KeyColumns(), key))
+}
+
+// ErrMissed means that two statements of one snapshot disagree about a table's rows.
+var ErrMissed = errors.New("the server's answers disagree, though they are of one snapshot; " +
+	"if the rows depend on the clock or on chance, bind that as a parameter, or else use --detect scan")
+
+// MissedKey is the error for a key that was listed, and then not found by a look-up.
+func (r Reader) MissedKey(key value.Key) error {
+	return fmt.Errorf("table %s: key %s was listed, and a look-up did not find it: %w", r.Table.Name, engine.SpellKey(r.KeyColumns(), key), ErrMissed)
+}
+
+// CheckCount fails if a snapshot gave other than the rows that it had counted.
+func (r Reader) CheckCount(read, counted int64) error {
+	if read == counted || r.Table.NoSnapshot {
+		return nil
+	}
+	return fmt.Errorf("table %s: %d rows were counted, and %d were read: %w", r.Table.Name, counted, read, ErrMissed)
+}
+
+// CountUndated counts the rows that are in no window, because its column has no value.
+func (r Reader) CountUndated(ctx context.Context, session engine.Session) (rows int64, err error) {
+	column := r.Window.Column
+	r = r.Everywhere().During(Bounds{})
+	if r.Local == nil {
+		r.Where = engine.And(engine.UserSQL(r.Where), r.Dialect.Quote(column.Name)+" IS NULL")
+		return r.Count(ctx, session)
+	}
+	r.Columns = []engine.Column{column}
+	var v value.Value
+	err = r.Rows(ctx, nil, func(row value.Row, _ Mark) error {
+		if row[0] == nil || errors.Is(column.Codec.Decode(row[0], &v), value.ErrBlank) {
+			rows++
+		}
+		return nil
+	})
+	return rows, err
+}
+
+// HasValues reports whether a column is other than NULL in any row.
+func (r Reader) HasValues(ctx context.Context, session engine.Session, column engine.Column) (bool, error) {
+	from, args, err := r.From(fixed(r.Dialect.Quote(column.Name) + " IS NOT NULL"))
+	if err != nil {
+		return false, err
+	}
+	rows, err := engine.QueryInt(ctx, r.Dialect, session, args.Statement("SELECT "+r.Dialect.Count()+from))
+	return rows > 0, err
 }

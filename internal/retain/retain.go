@@ -84,6 +84,8 @@ type Marks struct {
 	Scope string
 	// Stamp is the time of this run's changes.
 	Stamp time.Time
+	// UsedSeq is the highest number that earlier runs gave a changelog's row, which may have been purged since.
+	UsedSeq int64
 
 	dialect engine.Dialect
 	table   *engine.Table
@@ -200,7 +202,7 @@ func (m Marks) LastStamp(ctx context.Context, session engine.Session) (last time
 	return last, nil
 }
 
-// LastSeq reads the highest number of a changelog.
+// LastSeq gives the highest number that a changelog has or has had.
 func (m Marks) LastSeq(ctx context.Context, session engine.Session) (last int64, err error) {
 	seq := *m.found[Seq]
 	sql := "SELECT " + m.dialect.Select(seq, "MAX("+m.Quoted(Seq)+")") + " FROM " + engine.QuoteTable(m.dialect, m.table.Name)
@@ -208,7 +210,7 @@ func (m Marks) LastSeq(ctx context.Context, session engine.Session) (last int64,
 		last, err = engine.Integer(seq, row[0], new(value.Value))
 		return err
 	})
-	return last, err
+	return max(last, m.UsedSeq), err
 }
 
 // StampOf gives the stamp as a field of one of the style's columns.

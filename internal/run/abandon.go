@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/rowferry/rowferry/internal/engine"
@@ -28,6 +29,11 @@ func (a *attempt) abandon(ctx context.Context) error {
 		// Work from an earlier run survives a mistake that stops this one early.
 		if s.begun || s.ledger.Phase == ledger.Blank {
 			wanted = append(wanted, s.wanted())
+		}
+	}
+	for _, added := range slices.Backward(a.added) {
+		if err := a.target.pool.With(ctx, func(conn engine.Conn) error { return added.takeBack(ctx, conn) }); err != nil {
+			return fmt.Errorf("dropping the new column %s of table %s: %w", added.column.Name, added.table, err)
 		}
 	}
 	if len(wanted) == 0 {

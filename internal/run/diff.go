@@ -35,8 +35,9 @@ func Diff(ctx context.Context, j *job.Job, options Options) ([]diff.Result, erro
 }
 
 func (r *round) diff(ctx context.Context) {
-	r.eachAttempt(ctx, (*attempt).openSources, (*attempt).openTarget, (*attempt).plan, (*attempt).describeReadTargets)
+	r.eachAttempt(ctx, (*attempt).openSources, (*attempt).openTarget, (*attempt).plan, (*attempt).describeReadTargets, (*attempt).sayOfOmissions)
 	r.describeSources(ctx)
+	r.settleHeirs(ctx)
 	for _, a := range r.live() {
 		// Differences that have been handed on cannot be taken back for another attempt.
 		a.final = a.Differences != nil
@@ -112,6 +113,9 @@ func (s *stream) diff(ctx context.Context) (err error) {
 			return err
 		})
 	}
+	if err := s.sayOfUndated(ctx); err != nil {
+		return err
+	}
 	source, target, schema, err := s.diffReaders()
 	if err != nil {
 		return err
@@ -141,6 +145,7 @@ func (s *stream) diff(ctx context.Context) (err error) {
 
 // diffReaders reads the columns that both tables have.
 func (s *stream) diffReaders() (source, target read.Reader, schema []diff.SchemaDifference, err error) {
+	s.existing.Only = len(s.existing.Heirs) > 0 && s.input.table.Only
 	source, target = s.source, read.Reader{Dialect: s.attempt.target.Database, Table: s.existing, Pace: s.attempt.target.pace}
 	if source.Columns, target.Columns, schema, err = diff.Columns(s.shaped, s.existing, s.usualColumn, s.ignores); err != nil {
 		return source, target, nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/rowferry/rowferry/internal/drift"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
+	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/retain"
 	"github.com/rowferry/rowferry/internal/value"
 )
@@ -24,6 +25,20 @@ func (s *stream) shape() drift.Shape {
 			described.From = s.input.table.Columns[in].Name
 		}
 		shape.Columns = append(shape.Columns, described)
+	}
+	for in, column := range s.input.table.Columns {
+		name := s.nameInTarget(column.Name)
+		if out, _ := s.outputOf(in); out < 0 && !slices.ContainsFunc(shape.Columns, func(c drift.Column) bool { return strings.EqualFold(c.Name, name) }) {
+			shape.Withheld = append(shape.Withheld, name)
+		}
+	}
+	// A column that a step renames and another then drops has been in the target under its new name.
+	for _, old := range s.ledger.Shape.Columns {
+		in := s.input.table.Position(old.From)
+		if out, _ := s.outputOf(in); in >= 0 && out < 0 && !slices.Contains(shape.Withheld, old.Name) &&
+			!slices.ContainsFunc(shape.Columns, func(c drift.Column) bool { return strings.EqualFold(c.Name, old.Name) }) {
+			shape.Withheld = append(shape.Withheld, old.Name)
+		}
 	}
 	return shape
 }
@@ -84,6 +99,9 @@ func (a *attempt) evolve(ctx context.Context) error {
 			continue
 		}
 		found, err := s.findDrift(ctx)
+		for i := 0; i < len(found.Withheld) && err == nil; i++ {
+			err = s.checkWithheld(ctx, found.Withheld[i])
+		}
 		if len(found.Changes)+len(found.Typed) > 0 && err == nil {
 			err = s.alter(ctx, found.Changes, found.Typed)
 		}
@@ -92,6 +110,45 @@ func (a *attempt) evolve(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkWithheld keeps a column that the steps have come to leave out from holding values unnoticed.
+// Those of a column that the stream never wrote may be the target's own.
+func (s *stream) checkWithheld(ctx context.Context, column drift.Withheld) error {
+	a := s.attempt
+	return a.target.pool.With(ctx, func(conn engine.Conn) error {
+		previous, err := engine.DescribeOne(ctx, conn, s.companions().previous)
+		if err != nil {
+			return err
+		}
+		var statements []string
+		for _, table := range []*engine.Table{s.existing, previous} {
+			if table == nil || table.Position(column.Name) < 0 {
+				continue
+			}
+			filled, err := read.Reader{Dialect: a.target.Database, Table: table, Where: s.subject.Scope}.HasValues(ctx, conn, column.Column)
+			if err != nil {
+				return err
+			}
+			quoted, name := engine.QuoteTable(a.target, table.Name), a.target.Quote(column.Name)
+			switch {
+			case !filled:
+			case column.Nullable:
+				statements = append(statements, "UPDATE "+quoted+" SET "+name+" = NULL"+engine.Where(s.subject.Scope))
+			default:
+				statements = append(statements, "ALTER TABLE "+quoted+" DROP COLUMN "+name)
+			}
+		}
+		if len(statements) == 0 {
+			return nil
+		}
+		text := fmt.Sprintf("the steps leave out column %s, and the target still has values in it; clear them with %s", column.Name, strings.Join(statements, "; "))
+		if (column.Filled || s.ledger.Created) && s.target.Schema != job.SchemaIgnore {
+			return fmt.Errorf("table %s: %s; or run once with --schema ignore to keep them", s.subject.Table, text)
+		}
+		s.sayOfSchema(text + ", unless they are its own")
+		return nil
+	})
 }
 
 func (s *stream) alter(ctx context.Context, changes []drift.Change, typed []engine.Column) error {
@@ -105,6 +162,9 @@ func (s *stream) alter(ctx context.Context, changes []drift.Change, typed []engi
 	wanted.Columns = append(wanted.Columns, typed...)
 	err := a.target.pool.With(ctx, func(conn engine.Conn) error {
 		needs, err := conn.Prerequisites(ctx, wanted)
+		if err == nil && len(needs)+len(changes) > 0 && !a.DryRun && !a.rehearsed {
+			return errRehearse
+		}
 		if err == nil && len(changes) > 0 {
 			err = s.ledger.Save(ctx, engine.Held{Conn: conn})
 		}
@@ -117,6 +177,9 @@ func (s *stream) alter(ctx context.Context, changes []drift.Change, typed []engi
 			if statements, err = conn.AlterColumn(ctx, s.existing, changes[i].Old, changes[i].Wanted); err == nil {
 				err = s.define(ctx, conn, statements...)
 			}
+			if err == nil && changes[i].Old == nil && !a.DryRun {
+				a.added = append(a.added, addedColumn{s.companions(), changes[i].Wanted})
+			}
 		}
 		if a.DryRun && len(changes) > 0 && err == nil {
 			s.existing, err = asIfAltered(conn, a.target, s.existing, changes)
@@ -126,7 +189,10 @@ func (s *stream) alter(ctx context.Context, changes []drift.Change, typed []engi
 	if err != nil || a.DryRun || len(changes) == 0 {
 		return err
 	}
-	return a.describeTargets(ctx, a.sharersOf(s))
+	// The table's heirs have changed with it.
+	return a.describeTargets(ctx, where(a.streams, func(other *stream) bool {
+		return other.subject.Table == s.subject.Table || slices.Contains(s.existing.Heirs, other.subject.Table)
+	}))
 }
 
 func (s *stream) define(ctx context.Context, conn engine.Conn, statements ...string) error {
@@ -161,6 +227,7 @@ func asIfAltered(conn engine.Conn, d engine.Dialect, table *engine.Table, change
 		}
 	}
 	altered.Name.Schema = ""
-	altered.Query, err = engine.ParseSQL(d, "SELECT "+strings.Join(selected, ", ")+" FROM "+engine.QuoteTable(d, table.Name), nil)
+	only := engine.Table{Name: table.Name, Only: len(table.Heirs) > 0}
+	altered.Query, err = engine.ParseSQL(d, "SELECT "+strings.Join(selected, ", ")+" FROM "+only.From(d), nil)
 	return &altered, err
 }

@@ -198,7 +198,10 @@ func (s *stream) bindAsBriefed(ctx context.Context, brief briefing) error {
 	err := inTurn(
 		func() error { return a.describeAllTargets(ctx) },
 		func() error { return a.snapshot(ctx, s.from, []*input{a.newInput(a.streams)}) },
-		func() error { return s.bindSource(ctx) },
+		func() error {
+			s.input.settleHeirs(ctx)
+			return s.bindSource(ctx)
+		},
 		func() error { return s.loadSteps(ctx) })
 	if err != nil {
 		return err

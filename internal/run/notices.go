@@ -40,12 +40,17 @@ func (n *notices) sayOfTables(streams []*stream, remark func(*stream) string) {
 		}
 	}
 	for _, text := range remarks {
-		names := slices.Compact(slices.Sorted(slices.Values(tables[text])))
-		if len(names) > mostNamed {
-			names = append(names[:mostNamed], fmt.Sprintf("and %d more", len(names)-mostNamed))
-		}
-		n.say(strings.Join(names, ", ") + ": " + text)
+		n.say(listSome(tables[text], mostNamed) + ": " + text)
 	}
+}
+
+// listSome spells the first few of some names, in order and each once.
+func listSome(names []string, most int) string {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(names) > most {
+		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(names, ", ")
 }
 
 func (n *notices) start(label string, total int64) Progress {

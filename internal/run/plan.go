@@ -42,11 +42,11 @@ func (a *attempt) plan(ctx context.Context) error {
 }
 
 func (s *stream) refuseRivals(rivals []*stream) error {
+	if s.From.IsTables() && s.from.Identity() == s.attempt.target.Identity() && s.sourceName == s.subject.Table {
+		return fmt.Errorf("table %s would be its own target; name another with --table %[1]s=TARGET, or with --table 'GLOB=SCHEMA.{table}' for several", s.sourceName)
+	}
 	if s.attempt.comparing {
 		return nil
-	}
-	if s.From.IsTables() && s.from.Identity() == s.attempt.target.Identity() && s.sourceName == s.subject.Table {
-		return fmt.Errorf("table %s would be its own target; name another with --table %[1]s=TARGET", s.sourceName)
 	}
 	for _, rival := range rivals {
 		if rival.subject.Scope == "" || s.subject.Scope == "" || rival.subject == s.subject {

@@ -25,7 +25,7 @@ func (a batch) publish(ctx context.Context) error {
 		return err
 	}
 	due := slices.DeleteFunc(slices.Clone(a.streams), func(s *stream) bool {
-		return s.ledger.Phase == ledger.Settled && len(s.outcome.Attempts) == 0 && !s.restated && !s.relist &&
+		return s.ledger.Phase == ledger.Settled && len(s.outcome.Attempts) == 0 && !s.restated && s.ledger.Provenance == s.provenance() && !s.relist &&
 			s.ledger.Incomplete == s.outcome.Incomplete && reflect.DeepEqual(s.ledger.Shape, s.shape()) && len(s.ledger.Unfilled) == 0 &&
 			!s.usesLog() && s.ledger.Log == ledger.Bookmark{}
 	})

@@ -74,6 +74,9 @@ func (s *stream) bindMarks(target *read.Reader) (err error) {
 		return err
 	}
 	s.marks.Scope, s.marks.Stamp = s.subject.Scope, stamp
+	if s.ledger != nil {
+		s.marks.UsedSeq = s.ledger.LastSeq
+	}
 	target.Where = s.marks.Current(target.KeyColumns())
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/ledger"
+	"github.com/rowferry/rowferry/internal/read"
 )
 
 // Transient failures are retried for about half a minute.
@@ -42,6 +43,11 @@ func (r *run) persist(ctx context.Context, databases [][]route, act action) []*a
 		}
 		act(next, next.lifetime)
 		next.close()
+		for _, a := range next.attempts {
+			if errors.Is(a.failure, errRehearse) {
+				a.rehearse(ctx)
+			}
+		}
 		if at := slices.IndexFunc(attempts, (*attempt).mayPass); at >= 0 {
 			err = attempts[at].failure
 		}
@@ -70,6 +76,9 @@ func asksAgain(err error) bool {
 type lessons struct {
 	// disturbed marks the tables in which rows changed during a publish that did not write them.
 	disturbed map[ledger.Subject]bool
+	// rehearsed is set once a dry run has found no reason to refuse, and added are the columns that tables have gained since.
+	rehearsed bool
+	added     []addedColumn
 }
 
 // mayPass reports whether the attempt failed in a way that another may not.
@@ -77,7 +86,9 @@ func (a *attempt) mayPass() bool {
 	// A database that was never reached is more likely mistyped than down.
 	_, accepted := errors.AsType[acceptedError](a.failure)
 	transient := (a.reached || (accepted && a.early)) && engine.ClassOf(a.failure) == engine.Transient
-	return !a.final && (transient || a.bystander() || asksAgain(a.failure) || (errors.Is(a.failure, ledger.ErrDamaged) && !a.repair))
+	// A condition that reads the clock may lose a row between two statements, but hardly twice.
+	missed := errors.Is(a.failure, read.ErrMissed) && !a.again
+	return !a.final && (transient || missed || a.bystander() || asksAgain(a.failure) || (errors.Is(a.failure, ledger.ErrDamaged) && !a.repair))
 }
 
 // bystander reports whether the attempt failed over an input that only other targets read.

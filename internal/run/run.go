@@ -18,6 +18,8 @@ type run struct {
 	following *following
 	// checking is set if no row is to be read, and comparing for a diff, which only reads its targets.
 	checking, comparing bool
+	// rehearsing is set for a dry run that stands in for a real one, and so is refused where that would be.
+	rehearsing bool
 	// helping is set if this is a Hand's part in another process's run, whose snapshots are joined.
 	helping bool
 	joined  moments

@@ -7,6 +7,7 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/ledger"
 	"github.com/rowferry/rowferry/internal/publish"
+	"github.com/rowferry/rowferry/internal/retain"
 )
 
 func merge(ctx context.Context, conn engine.Conn, d engine.Dialect, streams []*stream) error {
@@ -17,7 +18,8 @@ func merge(ctx context.Context, conn engine.Conn, d engine.Dialect, streams []*s
 			found = ledger.Counts{Inserted: s.outcome.Staged, Deleted: s.ledger.Rows}
 		}
 		tables[i] = publish.Table{
-			Target: s.pair.Target, Stage: s.pair.Stage, Marks: s.marks, Unpublished: s.existing == nil, Triggers: s.firedTriggers(),
+			Target: s.pair.Target, Stage: s.pair.Stage, Marks: s.marks, Unpublished: s.existing == nil,
+			TargetOnly: s.targetOnlyColumns(s.pair.Target.Table), Triggers: s.firedTriggers(),
 			Inserts: found.Inserted, Updates: found.Updated, Deletes: found.Deleted,
 		}
 		if s.journals() {
@@ -82,13 +84,20 @@ func (s *stream) tally(ctx context.Context, conn engine.Conn) (err error) {
 	default:
 		s.rowsAfter = expected
 	}
-	// A window's bound may fall between a time and its rounding. With a log too, or rows that are kept as they
-	// were, there is no telling how many there should be.
-	foreseeable := s.Window == nil || (uncertain && !s.follows() && !s.keepsDeleted() && s.rejects.Count() == 0)
-	if foreseeable && s.rowsAfter != expected {
+	// With a window and a log, or rows that are kept as they were, there is no telling how many there should be.
+	foreseeable := s.Window == nil || (!s.follows() && !s.keepsDeleted() && s.rejects.Count() == 0)
+	// A window's bound may fall between a time and its rounding.
+	rounds := s.Window != nil && !s.pair.Target.Window.Column.Codec.Takes(s.source.Window.Column.Codec)
+	switch {
+	case s.rowsAfter == expected || !foreseeable || (rounds && !uncertain):
+		return nil
+	case s.source.Table.NoSnapshot && s.rowsAfter > expected && s.subject.Scope == "":
+		// A row that moved while the source was read has been spared, and has no entry.
+		s.ledger.Incomplete = true
+		return nil
+	default:
 		return s.miscount(s.rowsAfter, expected)
 	}
-	return nil
 }
 
 func (s *stream) miscount(rows, expected int64) error {
@@ -102,6 +111,13 @@ func (s *stream) settle(ctx context.Context, conn engine.Conn) error {
 	header.Phase, header.Rows, header.Window = ledger.Settled, s.rowsAfter, s.source.Window.Bounds
 	if header.Shape, header.Stamp = s.shape(), s.marks.Stamp; !s.drains() {
 		header.Unfilled = nil
+	}
+	header.Provenance = s.provenance()
+	if s.style() == retain.Changelog {
+		var err error
+		if header.LastSeq, err = s.marks.LastSeq(ctx, conn); err != nil {
+			return err
+		}
 	}
 	s.settleTrail()
 	header.AfterDue = header.AfterDue || (s.changes() && len(s.after) > 0)

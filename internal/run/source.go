@@ -72,7 +72,7 @@ func (s *stream) bindRows(ctx context.Context) error {
 		return fmt.Errorf("table %s has no columns; leave it out with --exclude", table.Name)
 	}
 	if table.Filtered {
-		s.attempt.notices.say(fmt.Sprintf("%s: row security applies to this user, and a row that it hides counts as deleted", s.sourceName))
+		s.attempt.notices.say(fmt.Sprintf("%s: row security applies to this user, so any rows that it hides are left out", s.sourceName))
 	}
 	if s.input.feed != nil {
 		s.spool(s.input.obstacle)

@@ -11,6 +11,9 @@ func (s *stream) stage(ctx context.Context) error {
 	if err := s.chooseStamp(ctx); err != nil {
 		return err
 	}
+	if err := s.sayOfUndated(ctx); err != nil {
+		return err
+	}
 	if err := s.enlist(ctx); err != nil {
 		return err
 	}

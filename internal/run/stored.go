@@ -20,11 +20,7 @@ func (a *attempt) lockStored(ctx context.Context) (headers []ledger.Header, err 
 	if err := a.openTarget(ctx); err != nil {
 		return nil, err
 	}
-	var stored map[int64]ledger.Header
-	err = a.target.pool.With(ctx, func(conn engine.Conn) (err error) {
-		stored, err = a.book.Headers(ctx, conn)
-		return err
-	})
+	stored, err := a.headers(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func (r *round) sync(ctx context.Context) {
 	r.eachOfSome(ctx, (*stream).compares, cancellable((*stream).gather), cancellable((*stream).trust), cancellable((*stream).restart), cancellable((*stream).stage), (*stream).checkFileEnd)
 	// A snapshot holds the source back from cleaning up, so it ends early.
 	r.releaseSources()
-	r.eachAttempt(ctx, func(a *attempt, _ context.Context) error { return a.guard() })
+	r.eachAttempt(ctx, (*attempt).guard)
 	if r.DryRun {
 		return
 	}
@@ -45,8 +45,10 @@ func (r *round) sync(ctx context.Context) {
 
 // prepare does all that can find a mistake in the job, before any row moves.
 func (r *round) prepare(ctx context.Context) {
-	r.eachAttempt(ctx, (*attempt).openSources, (*attempt).openTarget, (*attempt).plan, (*attempt).claim, (*attempt).describeAllTargets, (*attempt).confirmCredits, (*attempt).openTaps)
+	r.eachAttempt(ctx, (*attempt).openSources, (*attempt).openTarget, (*attempt).plan, (*attempt).claim, (*attempt).describeAllTargets,
+		(*attempt).refuseOtherDatabases, (*attempt).refuseOtherSources, (*attempt).confirmCredits, (*attempt).openTaps, (*attempt).sayOfOmissions)
 	r.describeSources(ctx)
+	r.settleHeirs(ctx)
 	r.snapped = time.Now()
 	r.eachStream(ctx, (*stream).bindSource, (*stream).bindHooks)
 	r.eachAttempt(ctx, (*attempt).inspectTaps, (*attempt).evolve)

@@ -29,6 +29,9 @@ func (s *stream) checkTarget(ctx context.Context) error {
 	if s.existing.Unwritable != "" {
 		return fmt.Errorf("table %s cannot be a target: %s", s.existing.Name, s.existing.Unwritable)
 	}
+	if err := s.checkHeirs(); err != nil {
+		return err
+	}
 	if err := s.bindTarget(s.existing, true); err != nil {
 		return err
 	}
@@ -50,6 +53,7 @@ func (s *stream) checkTarget(ctx context.Context) error {
 // are outside the stream's scope and window.
 func (s *stream) bindTarget(table *engine.Table, published bool) error {
 	a := s.attempt
+	table.Only = len(table.Heirs) > 0
 	target := read.Reader{Dialect: a.target.Database, Table: table}
 	outputs, key, err := s.mapColumns(&target)
 	if err != nil {
@@ -146,6 +150,9 @@ func (s *stream) definition() string {
 	if s.spooled {
 		// A file's settings decide which row an old key stands for.
 		text += fmt.Sprintln("spooled", s.From.Connection.CSV, s.attempt.zone())
+	}
+	if s.input.table.Only {
+		text += "only\n"
 	}
 	if s.style() != retain.Nothing {
 		text += fmt.Sprintln("style", s.style())

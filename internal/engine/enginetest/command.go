@@ -34,6 +34,8 @@ type Result struct {
 	Swapped     bool   `json:"swapped"`
 	SourceBytes int    `json:"source_bytes"`
 	Position    string `json:"position"`
+	Error       string `json:"error"`
+	AfterFailed bool   `json:"after_failed"`
 }
 
 type report struct {

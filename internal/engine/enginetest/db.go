@@ -22,6 +22,12 @@ type DB struct {
 	t testing.TB
 	// midnights is set if dates may have arrived as timestamps.
 	midnights bool
+	// created has the tables that Create made, by their names in lower case.
+	created map[string]Table
+	// watched is set if nothing but one command at a time writes to the database while that runs.
+	watched bool
+	// hooked is set once a job has SQL of its own for the database.
+	hooked bool
 }
 
 // NewDB makes an empty database on the engine's server.
@@ -42,7 +48,7 @@ func Wrap(t testing.TB, engine *Engine, database *testdb.Database) *DB {
 			t.Errorf("drop a %s database: %v", engine.Name, err)
 		}
 	})
-	return &DB{Engine: engine, URL: database.URL, SQL: database.DB, t: t}
+	return &DB{Engine: engine, URL: database.URL, SQL: database.DB, t: t, created: map[string]Table{}}
 }
 
 // Exec runs the statements in order.
@@ -82,6 +88,7 @@ func (db *DB) Create(table Table, rows ...Row) {
 	}
 	parts = append(parts, table.Constraints...)
 	db.Exec(fmt.Sprintf("CREATE TABLE %s (%s)", db.Engine.Quote(table.Name), strings.Join(parts, ", ")))
+	db.created[strings.ToLower(table.Name)] = table
 	db.Insert(table, rows...)
 }
 
@@ -168,8 +175,13 @@ func SameRows(t testing.TB, what string, got, want []Row) {
 	}
 }
 
-// query reads columns beyond types as Text.
 func (db *DB) query(types []Type, query string, args ...any) []Row {
+	db.t.Helper()
+	return db.read(types, query, args...).rows
+}
+
+// read takes columns beyond types for Text.
+func (db *DB) read(types []Type, query string, args ...any) contents {
 	db.t.Helper()
 	cursor, err := db.SQL.QueryContext(db.t.Context(), query, args...)
 	db.must(query, err)
@@ -193,7 +205,7 @@ func (db *DB) query(types []Type, query string, args ...any) []Row {
 		rows = append(rows, row)
 	}
 	db.must(query, cursor.Err())
-	return rows
+	return contents{names, rows}
 }
 
 // forEach runs a statement for each row in one transaction, binding the

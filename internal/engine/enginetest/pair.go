@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -58,12 +59,15 @@ func (p *Pair) Job(streams string) *Pair {
 func (p *Pair) JobFile(text string) *Pair {
 	p.Helper()
 	q := Join(p.Source, p.Target)
+	p.Target.hooked = p.Target.hooked || hooks.MatchString(text)
 	q.jobFile = filepath.Join(p.TempDir(), "job.yaml")
 	if err := os.WriteFile(q.jobFile, []byte(text), 0o600); err != nil {
 		p.Fatal(err)
 	}
 	return q
 }
+
+var hooks = regexp.MustCompile(`\b(before|after):`)
 
 // Args returns the command line of a command.
 func (p *Pair) Args(command string) []string {
@@ -77,9 +81,14 @@ func (p *Pair) Args(command string) []string {
 	return slices.Concat([]string{command, "--json"}, job, p.flags)
 }
 
-// Run runs a command and judges nothing.
+// Run runs a command. In the suite's scenarios it checks that the command keeps to what it owns, and nothing else.
 func (p *Pair) Run(command string) Outcome {
-	return Command(p.Context(), p.Args(command)...)
+	p.Helper()
+	run := func() Outcome { return Command(p.Context(), p.Args(command)...) }
+	if p.Target.watched {
+		return p.keepingToItself(command, run)
+	}
+	return run()
 }
 
 // Seed creates a table in the source and syncs it for the first time.

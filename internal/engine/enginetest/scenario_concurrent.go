@@ -12,7 +12,7 @@ import (
 
 func concurrentScenarios() []scenario {
 	return []scenario{
-		{name: "runs at once", run: runsAtOnce},
+		{name: "runs at once", run: runsAtOnce, overlaps: true},
 		{name: "one snapshot under a live writer", run: oneSnapshot, methods: everyMethod, sourceNeeds: Snapshots},
 	}
 }

@@ -149,6 +149,9 @@ func columnsEvolve(p *Pair) {
 	}
 	remake(second, Row{"1", "a", "1", "1.5", Null, seen}, Row{"2", "b", "2", "2.5", "2024-01-31", seen},
 		Row{"3", "far more than seven", "5000000000", large, Null, seen}, Row{"4", "d", "4", "4.5", Null, "2024-01-31 10:00:00.000001"})
+	// A column that goes and one that comes may be one that was renamed, until the user accepts the loss.
+	p.Refused("gone", "added", "--schema ignore")
+	p.Source.Exec("ALTER TABLE things ADD gone "+p.Source.Engine.Types[Int], "UPDATE things SET gone = 10 * id")
 	p.With("--schema", "fail").Refused("things", "--schema evolve")
 	want := Counts{Inserted: 1, Updated: 2}
 	p.Target.Untouched(func() {
@@ -157,11 +160,14 @@ func columnsEvolve(p *Pair) {
 			p.Errorf("the plan has no DDL: %v", outcome)
 		}
 	})
-	if outcome := p.Run("sync"); outcome.Wrote(p, want) != nil && outcome.Notices("column gone") == 0 {
+	p.Sync(want)
+	p.Source.Exec("ALTER TABLE things DROP COLUMN gone")
+	p.Source.Insert(second, Row{"5", "e", "5", "5.5", Null, seen})
+	if outcome := p.Run("sync"); outcome.Wrote(p, Counts{Inserted: 1}) != nil && outcome.Notices("column gone") == 0 {
 		p.Errorf("the dropped column is not reported: %v", outcome)
 	}
 	p.Converge(Counts{}, second)
-	p.Target.Yields("SELECT id, gone FROM things", Row{"1", "10"}, Row{"2", "20"}, Row{"3", "30"}, Row{"4", Null})
+	p.Target.Yields("SELECT id, gone FROM things", Row{"1", "10"}, Row{"2", "20"}, Row{"3", "30"}, Row{"4", "40"}, Row{"5", Null})
 
 	remake(second.With(Col("label", ShortText)), Row{"1", "a", "1", "1.5", Null, seen})
 	p.Refused("label", "--schema ignore")

@@ -57,11 +57,16 @@ func anotherSource(p *Pair) {
 	other := *p
 	other.Source = NewDB(p.TB, p.Source.Engine)
 	other.Source.Create(Items, append(ItemRows(1, 98), Row{"99", "other", "0"})...)
-	other.Converge(Counts{Updated: 1, Deleted: 1}, Items)
+	other.Refused("items", "--new-source")
+	other.With("--new-source").Sync(Counts{Updated: 1, Deleted: 1})
+	other.Converge(Counts{}, Items)
+	p.Refused("items", "--new-source")
+	p = p.With("--new-source")
 	p.Converge(Counts{Inserted: 1, Updated: 1}, Items)
 
 	// So does another table of the first source, and then gives way again.
 	p.Source.Create(Items.Named("spare"), append(ItemRows(2, 100), Row{"1", "spare", "0"})...)
+	Join(p.Source, p.Target).With("--table", "spare=items").Refused("spare", "--new-source")
 	p.With("--table", "spare=items").Reach(Counts{Updated: 1}, Items, p.Source.Rows(Items.Named("spare"))...)
 	p.With("--table", "items").Converge(Counts{Updated: 1}, Items)
 }
@@ -75,7 +80,6 @@ func reset(p *Pair) {
 			p.Target.Yields("SELECT count(*) FROM "+p.Target.Engine.Quote(name), Row{"0"})
 		}
 	}
-	// Only a run with no ledger to trust can see this.
 	p.Target.Exec("UPDATE items SET qty = -1 WHERE id = 30")
 	p.Converge(Counts{Updated: 1}, Items)
 }

@@ -34,6 +34,8 @@ type scenario struct {
 	// methods are those that the scenario is worth playing by. If there are none, it is played once, with the default.
 	methods                  []Method
 	sourceNeeds, targetNeeds Capability
+	// overlaps is set if commands run side by side.
+	overlaps bool
 }
 
 var (
@@ -55,6 +57,8 @@ func scenarios() []scenario {
 		windowScenarios(),
 		deleteScenarios(),
 		repairScenarios(),
+		verifyScenarios(),
+		ownershipScenarios(),
 		readOnlyScenarios(),
 		refusalScenarios(),
 		concurrentScenarios(),
@@ -124,7 +128,7 @@ func (s scenario) play(t *testing.T, source, target *Engine) {
 		t.Skip(reason)
 	}
 	if len(s.methods) == 0 {
-		s.run(NewPair(t, source, target).With(suiteFlags...))
+		s.run(s.pair(t, source, target))
 	}
 	methods := slices.DeleteFunc(slices.Clone(s.methods), func(method Method) bool { return !slices.Contains(source.Methods, method) })
 	for i, method := range methods {
@@ -132,10 +136,17 @@ func (s scenario) play(t *testing.T, source, target *Engine) {
 		if i == 0 || Exhaustive || (source == target && inSample(uint64(2*len(methods)-2), s.name, string(method))) {
 			t.Run(string(method), func(t *testing.T) {
 				t.Parallel()
-				s.run(NewPair(t, source, target).With(suiteFlags...).Detecting(method))
+				s.run(s.pair(t, source, target).Detecting(method))
 			})
 		}
 	}
+}
+
+func (s scenario) pair(t *testing.T, source, target *Engine) *Pair {
+	t.Helper()
+	p := NewPair(t, source, target).With(suiteFlags...)
+	p.Target.watched = !s.overlaps
+	return p
 }
 
 func (e *Engine) require(t *testing.T, capability Capability) {
