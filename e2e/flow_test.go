@@ -121,3 +121,20 @@ func TestRejectsOfConstraints(t *testing.T) {
 		p.Equal(people)
 	})
 }
+
+func TestLookupReadsTimesByTheJobsClock(t *testing.T) {
+	p := newPair(t, postgres, sqlite)
+	p.Source.Exec("CREATE TABLE readings (id int PRIMARY KEY, instant timestamptz, wall timestamp)",
+		"INSERT INTO readings VALUES (1, '2024-07-01 10:00Z', '2024-07-01 10:00'), (2, '2024-07-01 08:00Z', '2024-07-01 12:00')")
+	p.JobFile(fmt.Sprintf(`
+connections: {src: %q, dst: %q}
+timezone: Europe/Berlin
+streams:
+  readings:
+    from: {connection: src, table: readings}
+    steps:
+      - lookup: {connection: src, table: readings, match: {instant: wall}, take: {by_wall: id}, missing: keep}
+      - lookup: {connection: src, table: readings, match: {wall: instant}, take: {by_instant: id}, missing: keep}
+    to: {connection: dst}`, p.Source.URL, p.Target.URL)).Sync(counts{Inserted: 2})
+	p.Target.Yields("SELECT id, by_wall, by_instant FROM readings", row{"1", "2", "2"}, row{"2", "1", "1"})
+}

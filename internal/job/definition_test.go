@@ -1,6 +1,7 @@
 package job
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 )
@@ -50,5 +51,19 @@ streams:
 		if got := edited.Definition() == want; got != same {
 			t.Errorf("after %q, the same definition: %t, want %t", edit, got, same)
 		}
+	}
+}
+
+func TestDefinitionCoversASecretByItsDigest(t *testing.T) {
+	const text = `{connections: {a: "sqlite:a.db"}, params: {key: "${KEY}"}, streams: {s: {from: {connection: a, table: t}, to: {connection: a, table: u}}}}`
+	with := func(key string) *Job {
+		return must(Parse("job.yaml", []byte(text), func(string) (string, bool) { return key, true }))(t)
+	}
+	job := with("pepper")
+	if job.Definition() != with("pepper").Definition() || job.Definition() == with("salt").Definition() {
+		t.Error("two machines must agree exactly if they have the same secret")
+	}
+	if hashed := must(json.Marshal(job.Streams[0]))(t); strings.Contains(string(hashed), "pepper") {
+		t.Errorf("the secret itself goes into a quick hash: %s", hashed)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -61,6 +62,8 @@ type part struct {
 	rule
 	column engine.Column
 	codec  value.Codec
+	// clock is set for instants that meet times without a zone, and is where those are.
+	clock *time.Location
 	// unfit is told of a value that is not of the family.
 	unfit func(why error)
 }
@@ -79,6 +82,15 @@ func newPart(column engine.Column, r rule, whose string, warn func(column string
 		})
 	}
 	return p
+}
+
+// clockFor gives the zone by whose clocks a column has to be read to meet another, or nil if it need not be.
+func clockFor(column, other engine.Column, zone *time.Location) *time.Location {
+	zoneless := other.Type.Kind == value.Timestamp || other.Type.Kind == value.Date
+	if column.Type.Kind != value.Instant || !zoneless || zone == time.UTC {
+		return nil
+	}
+	return zone
 }
 
 // read sets v to what a field means, or reports that it can match nothing.
@@ -101,6 +113,9 @@ func (p *part) settle(v *value.Value) error {
 		v.Bytes = bytes.TrimSpace(v.Bytes)
 	} else if v.Kind == value.Text && p.unpad {
 		v.Bytes = bytes.TrimRight(v.Bytes, " ")
+	}
+	if p.clock != nil && v.Kind == value.Instant && !v.IsSpecial() {
+		v.SetTime(value.Timestamp, v.Time().In(p.clock))
 	}
 	switch {
 	case familyOf(v.Kind) == p.family:

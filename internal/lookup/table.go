@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/read"
@@ -51,6 +52,8 @@ type Spec struct {
 	// Take is positions in the table's columns.
 	Take             []int
 	IgnoreCase, Trim bool
+	// Zone is that of times without one. Nil is UTC.
+	Zone *time.Location
 	// Unfit hears, once for each column, of a value that cannot be compared. It may be nil.
 	Unfit func(column string, why error)
 }
@@ -66,6 +69,7 @@ type Pair struct {
 func (t *Table) Join(spec Spec) (*Join, error) {
 	join, made := &Join{}, &index{table: t}
 	var rules []rule
+	var clocks string
 	for _, pair := range spec.Match {
 		theirs := t.Columns[pair.Theirs]
 		rule, err := ruleFor(pair.Ours, theirs, spec)
@@ -73,14 +77,18 @@ func (t *Table) Join(spec Spec) (*Join, error) {
 			return nil, err
 		}
 		rules = append(rules, rule)
-		join.parts = append(join.parts, newPart(pair.Ours, rule, "our column", spec.Unfit))
-		made.parts = append(made.parts, newPart(theirs, rule, "its column", spec.Unfit))
+		ourPart, theirPart := newPart(pair.Ours, rule, "our column", spec.Unfit), newPart(theirs, rule, "its column", spec.Unfit)
+		ourPart.clock, theirPart.clock = clockFor(pair.Ours, theirs, spec.Zone), clockFor(theirs, pair.Ours, spec.Zone)
+		if ourPart.clock != theirPart.clock {
+			clocks += fmt.Sprintln(len(rules), ourPart.clock, theirPart.clock)
+		}
+		join.parts, made.parts = append(join.parts, ourPart), append(made.parts, theirPart)
 		made.match = append(made.match, made.need(pair.Theirs))
 	}
 	for _, at := range spec.Take {
 		made.take = append(made.take, made.need(at))
 	}
-	made.shape = fmt.Sprintln(rules, made.match, made.take)
+	made.shape = fmt.Sprintln(rules, made.match, made.take) + clocks
 	signature := fmt.Sprintln(made.shape, made.needed)
 
 	t.mutex.Lock()

@@ -84,7 +84,7 @@ func (p *Plan) lookUp(ctx context.Context, place string, step *job.Lookup) error
 
 // specify finds the columns that a lookup names.
 func (p *Plan) specify(j *joining, table *lookup.Table, step *job.Lookup) (lookup.Spec, error) {
-	spec := lookup.Spec{IgnoreCase: step.IgnoreCase, Trim: step.Trim, Unfit: j.warnOfUnfit}
+	spec := lookup.Spec{IgnoreCase: step.IgnoreCase, Trim: step.Trim, Zone: p.env.Zone, Unfit: j.warnOfUnfit}
 	positions, err := p.positions(ourNames(step.Match))
 	if err != nil {
 		return spec, err
