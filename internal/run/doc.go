@@ -14,7 +14,7 @@
 //	Commands       sync, follow, diff, reset, rollback, history, survey; options, result
 //	Rounds         needs, route, retry, credit, abandon
 //	Databases      database, limits, lender, claim, stored, companions
-//	The source     plan, input, source, steps, lookups, key, window, segments
+//	The source     plan, input, file, source, steps, params, masks, lookups, key, window, segments
 //	The target     target, create, evolve, retain, hooks
 //	Staging        trust, rebuild, stage, detail
 //	Publishing     guard, publish, settle, swap, rejects
