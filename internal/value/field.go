@@ -41,6 +41,8 @@ func (t Type) Append(dst []byte, v *Value) ([]byte, Change, error) {
 	return dst, change, nil
 }
 
+const nanosWidth = 2
+
 // width is the size of the number that makes up a fixed-size field.
 func (t Type) width() int {
 	switch t.Kind {
@@ -61,6 +63,7 @@ func (t Type) Decode(field []byte, v *Value) error {
 	switch t.Kind {
 	case Text, Bytes, UUID:
 		v.SetBytes(t.Kind, field)
+		v.padded = t.Padded
 		ok = t.Kind != UUID || len(field) == 16
 	case Decimal:
 		ok = decodeDecimal(field, v)
@@ -74,7 +77,7 @@ func (t Type) Decode(field []byte, v *Value) error {
 }
 
 func (t Type) decodeFixed(field []byte, v *Value) bool {
-	v.Kind, v.Nanos = t.Kind, 0
+	v.Kind, v.Nanos, v.Offset = t.Kind, 0, 0
 	if t.Kind.HasClock() && t.hasNanos() && len(field) == 10 {
 		field, v.Nanos = field[:8], int(binary.BigEndian.Uint16(field[8:]))
 	}

@@ -13,6 +13,35 @@ import (
 
 // Fit converts v to the type, or says why it cannot be held unchanged.
 func (t Type) Fit(v *Value) (Change, error) {
+	lost := t.loses(v)
+	v.Offset = 0
+	change, err := t.fit(v)
+	return change.And(lost), err
+}
+
+// loses says what the type will not keep of a value that it holds all the same.
+func (t Type) loses(v *Value) Change {
+	switch {
+	case v.offset() != 0:
+		return Unzoned
+	case v.IsMinusZero() && t.Kind != Float && t.Kind != Text:
+		return Unsigned
+	case t.Padded && v.EndsInSpace() && utf8.RuneCount(v.Bytes) != t.Size:
+		return Unpadded
+	default:
+		return Exact
+	}
+}
+
+// IsMinusZero reports whether v is the zero that only a float has.
+func (v *Value) IsMinusZero() bool { return v.Kind == Float && v.Float == 0 && math.Signbit(v.Float) }
+
+// EndsInSpace reports whether v is text with a trailing space of its own, which is no padding.
+func (v *Value) EndsInSpace() bool {
+	return v.Kind == Text && !v.padded && len(v.Bytes) > 0 && v.Bytes[len(v.Bytes)-1] == ' '
+}
+
+func (t Type) fit(v *Value) (Change, error) {
 	if v.Kind != t.Kind && !convert(v, t.Kind) {
 		return Exact, fmt.Errorf("%s is not exactly a value of type %s", v, t.Kind)
 	}
@@ -69,6 +98,7 @@ func (t Type) fitText(v *Value) error {
 			padded = append(padded, ' ')
 		}
 		v.adopt(Text, padded)
+		v.padded = true
 	}
 	return nil
 }

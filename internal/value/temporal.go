@@ -23,7 +23,7 @@ func (v *Value) SetTime(kind Kind, t time.Time) {
 		seconds += int64(offset)
 	}
 	days, clock := floorDiv(seconds, 86400)
-	v.Kind, v.Nanos = kind, t.Nanosecond()%1000
+	v.Kind, v.Nanos, v.Offset = kind, t.Nanosecond()%1000, 0
 	switch micros := int64(t.Nanosecond() / 1000); kind {
 	case Date:
 		v.Int, v.Nanos = days, 0

@@ -88,7 +88,19 @@ const (
 	Unzoned
 	// Shifted means that the clocks of the job's time zone skip a time, or show it twice.
 	Shifted
+	// RoundedAndUnzoned is both changes in one value.
+	RoundedAndUnzoned
+	// Retyped means that a column for values of any type stores this one as text.
+	Retyped
 )
+
+// And gives the change of a value that has been through two.
+func (c Change) And(other Change) Change {
+	if min(c, other) == Rounded && max(c, other) == Unzoned {
+		return RoundedAndUnzoned
+	}
+	return max(c, other)
+}
 
 func (c Change) String() string {
 	return [...]string{
@@ -99,6 +111,9 @@ func (c Change) String() string {
 		Unpadded: "trailing spaces are not kept",
 		Unzoned:  "instants are kept, and their offsets are not",
 		Shifted:  "times that the job's timezone skips are moved forward, and those that it shows twice are not told apart",
+
+		RoundedAndUnzoned: "surplus fractional seconds are rounded, and instants are kept while their offsets are not",
+		Retyped:           "values are stored as text, whatever type they had",
 	}[c]
 }
 

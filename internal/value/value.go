@@ -18,10 +18,15 @@ type Value struct {
 	Int int64
 	// Nanos is the 0 to 999 nanoseconds beyond Int.
 	Nanos int
-	Float float64
+	// Offset is the minutes east of UTC at which an Instant was written, if its codec is one that
+	// KeepsOffsets. It is no part of the value's text or meaning.
+	Offset int
+	Float  float64
 	// Bytes holds Text, Bytes, UUID, and a Decimal as plain digits.
 	Bytes []byte
 
+	// padded is set if the spaces that end a Text only fill its column.
+	padded bool
 	// Bytes may point into one buffer while the other is being filled.
 	buffers [2][]byte
 	turn    int
@@ -37,7 +42,7 @@ func (v *Value) SetFloat(f float64) { v.Kind, v.Float = Float, f }
 func (v *Value) SetFloat32(f float32) { v.SetFloat(widen(f)) }
 
 // SetBytes makes v a Text, Bytes, UUID or Decimal that refers to b.
-func (v *Value) SetBytes(kind Kind, b []byte) { v.Kind, v.Bytes = kind, b }
+func (v *Value) SetBytes(kind Kind, b []byte) { v.Kind, v.Bytes, v.padded = kind, b, false }
 
 // spare returns an empty buffer that Bytes does not point into.
 func (v *Value) spare() []byte { return v.buffers[v.turn][:0] }
@@ -131,6 +136,9 @@ func appendFloat(dst []byte, f float64) []byte {
 // String spells v for a message: quoted if it is text, and cut short if long.
 func (v *Value) String() string {
 	const longest = 80
+	if v.offset() != 0 {
+		return v.ZonedTime().Format("2006-01-02 15:04:05.999999999-07:00")
+	}
 	text, cut := v.AppendText(nil), ""
 	if len(text) > longest {
 		end := longest
