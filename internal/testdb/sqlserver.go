@@ -66,6 +66,10 @@ func (s *sqlServer) NewDatabase(ctx context.Context) (*Database, error) {
 	}
 	databaseURL, options := s.adminURL, s.adminURL.Query()
 	options.Set("database", name)
+	if s.babelfish {
+		// It cannot name its zone, which a change log needs.
+		options.Set("timezone", "UTC")
+	}
 	databaseURL.RawQuery = options.Encode()
 	db, err := sql.Open("sqlserver", databaseURL.String()+guidOrder)
 	if err == nil {

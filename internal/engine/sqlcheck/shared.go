@@ -172,7 +172,8 @@ func (l *Log) merges(ctx context.Context, d engine.Dialect) error {
 	plain, loose, hen, egg := narrowTable(d, "orders"), narrowTable(d, "loose"), narrowTable(d, "hens"), narrowTable(d, "eggs")
 	loose.Indexes, loose.Columns[rankAt].Frozen = nil, true
 	for child, parent := range map[*engine.Table]*engine.Table{hen: egg, egg: hen} {
-		child.Referenced = true
+		parent.Referenced = true
+		parent.References = []engine.Reference{{Child: child.Name, Columns: []string{"parent"}, ParentColumns: []string{"id"}, OnDelete: true}}
 		child.ForeignKeys = []engine.ForeignKey{{Columns: []string{"parent"}, Parent: parent.Name, ParentColumns: []string{"id"}, Acts: true}}
 	}
 	var errs []error

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/rowferry/rowferry/internal/engine"
@@ -21,6 +22,8 @@ type Login struct {
 
 	meter   engine.Meter
 	limited context.Context
+	// peer is the last address that answered. A driver may try several at once, or be sent on to another.
+	peer atomic.Pointer[net.Addr]
 }
 
 // DialContext dials over the line, for as long as Open lasts.
@@ -28,7 +31,12 @@ func (l *Login) DialContext(ctx context.Context, network, address string) (net.C
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.limited, cancel)()
-	return l.meter.Watch(l.Line.Carry(l.Dialer.DialContext(ctx, network, address)))
+	socket, err := l.Dialer.DialContext(ctx, network, address)
+	if err == nil {
+		peer := socket.RemoteAddr()
+		l.peer.Store(&peer)
+	}
+	return l.meter.Watch(l.Line.Carry(socket, err))
 }
 
 // Open logs in, starts the line and runs the setup. It gives up by hanging up,
@@ -42,6 +50,9 @@ func (l *Login) Open(ctx context.Context, connector driver.Connector, rules Rule
 	s, err := Open(ctx, connector, rules)
 	if err == nil {
 		s.meter, s.line = &l.meter, l.Line
+		if peer := l.peer.Load(); peer != nil {
+			s.peer = *peer
+		}
 		err = l.Line.Start(ctx, s)
 	}
 	if err == nil {

@@ -3,6 +3,9 @@ package sqlconn
 import (
 	"regexp"
 	"strings"
+
+	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/engine/sqltext"
 )
 
 // Mentions reports whether a user's SQL has a name as a whole word, in any letter case.
@@ -33,4 +36,26 @@ func Reachable[Object comparable](objects []Object, linked func(Object) ([]Objec
 		objects = append(objects, more...)
 	}
 	return all, nil
+}
+
+// Selected gives the columns of some tables, named with their table, that a user's SQL may select
+// by name or by a star. SQL that is indirect, as a procedure's call is, may select them all.
+func Selected(syntax sqltext.Syntax, sql string, tables []*engine.Table, indirect bool) (columns []engine.Column) {
+	tokens, _ := syntax.Scan(sql) // It has been scanned before.
+	code, all := tokens.Code(), indirect
+	for i, token := range code {
+		all = all || (token.Is("*") && code.At(i+1).Is(",", "FROM", "INTO"))
+	}
+	for _, table := range tables {
+		if table == nil {
+			continue
+		}
+		for _, column := range table.Columns {
+			if all || Mentions(sql, column.Name) {
+				column.Name = table.Name.String() + "." + column.Name
+				columns = append(columns, column)
+			}
+		}
+	}
+	return columns
 }

@@ -38,6 +38,7 @@ type Session struct {
 	rules Rules
 	meter *engine.Meter
 	line  *watch.Line
+	peer  net.Addr
 	depth int
 }
 
@@ -158,6 +159,19 @@ func (s *Session) Transact(ctx context.Context, work func() error) error {
 	return err
 }
 
+// RolledBack runs work in a transaction, or after a savepoint, and undoes it even if it succeeds.
+// If it fails nothing is sent, and the caller has to hang up.
+func (s *Session) RolledBack(ctx context.Context, work func() error) error {
+	_, rollBack, err := s.begin(ctx)
+	if err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	return s.Classify(rollBack())
+}
+
 func (s *Session) begin(ctx context.Context) (commit, rollBack func() error, err error) {
 	if s.depth == 0 {
 		return s.beginOutermost(ctx)
@@ -195,6 +209,9 @@ func (s *Session) beginOutermost(ctx context.Context) (commit, rollBack func() e
 
 // InTransaction reports whether Transact is under way.
 func (s *Session) InTransaction() bool { return s.depth > 0 }
+
+// Peer gives the address of the server, or nil without a Login.
+func (s *Session) Peer() net.Addr { return s.peer }
 
 // BytesRead implements engine.Session.
 func (s *Session) BytesRead() int64 { return s.meter.BytesRead() }

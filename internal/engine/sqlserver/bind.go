@@ -2,7 +2,10 @@ package sqlserver
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
+	"time"
+	"unicode/utf8"
 
 	mssql "github.com/microsoft/go-mssqldb"
 
@@ -19,6 +22,8 @@ func (rules) Savepoint(name string) (set, release, rollBack string) {
 	return "SAVE TRANSACTION " + name, "", "ROLLBACK TRANSACTION " + name
 }
 
+var errVariantKey = errors.New("a sql_variant is read as text, by which the server cannot find its row again; choose another key, or read a query that converts it")
+
 // Bind implements sqlconn.Rules.
 func (rules) Bind(column *engine.Column, field []byte) (any, error) {
 	if field == nil {
@@ -27,6 +32,13 @@ func (rules) Bind(column *engine.Column, field []byte) (any, error) {
 	}
 	if as, ok := column.Native.(parameter); ok {
 		return as.sent, nil
+	}
+	switch own := nativeOf(*column); {
+	case own.is("sql_variant"):
+		return nil, errVariantKey
+	case own.wide() && !utf8.Valid(field):
+		// The placeholder takes these bytes for UTF-16.
+		return storedUnits(field), nil
 	}
 	return driverValue(column, field, new(value.Value))
 }
@@ -55,7 +67,7 @@ func driverValue(column *engine.Column, field []byte, v *value.Value) (any, erro
 	case value.UUID:
 		return mssql.UniqueIdentifier(v.Bytes), nil
 	default:
-		return v.Time(), nil
+		return v.ZonedTime(), nil
 	}
 }
 
@@ -66,15 +78,25 @@ func (rules) Scan(dst []byte, column *engine.Column, read any, v *value.Value) (
 	if text, ok := read.(string); ok && kind == value.Text {
 		return append(dst, text...), nil
 	}
+	stored, isBytes := read.([]byte)
+	at, isTime := read.(time.Time)
 	var err error
-	if kind == value.UUID {
+	switch {
+	case isBytes && kind == value.Text && nativeOf(*column).wide():
+		dst, err = appendUnits(dst, stored)
+	case isTime && kind == value.Instant:
+		v.SetZonedTime(at)
+		dst, _, err = value.Zoned{Type: column.Type}.Append(dst, v)
+	case kind == value.UUID:
 		// The first three groups arrive reversed.
 		var id mssql.UniqueIdentifier
-		if err = id.Scan(read); err == nil {
-			return append(dst, id[:]...), nil
+		err = id.Scan(read)
+		dst = append(dst, id[:]...)
+	default:
+		err = sqlconn.SetValue(v, kind, read)
+		if err == nil {
+			dst, _, err = column.Type.Append(dst, v)
 		}
-	} else if err = sqlconn.SetValue(v, kind, read); err == nil {
-		dst, _, err = column.Type.Append(dst, v)
 	}
 	if err != nil {
 		return dst, fmt.Errorf("column %s: %w", column.Name, err)

@@ -73,7 +73,7 @@ func (c *conn) describe(ctx context.Context, names []engine.TableName) ([]*engin
 		}
 	}
 	for _, describe := range []func(context.Context, objects) error{
-		c.describeColumns, c.describeIndexes, c.describeForeignKeys, c.describeTriggers, c.describeFilters,
+		c.describeColumns, c.describeIndexes, c.describeForeignKeys, c.describeTriggers, c.describeFilters, c.describeMasks,
 	} {
 		if err := describe(ctx, found); err != nil {
 			return nil, err
@@ -124,7 +124,8 @@ func (c *conn) describeTables(ctx context.Context, found objects) error {
 }
 
 // System type 240 is every CLR type, and user type 255 is vector, which passes
-// for varbinary. A column set only repeats the sparse columns.
+// for varbinary. A column set only repeats the sparse columns. ANSI_PADDING OFF
+// concerns varbinary and varchar with a limit, and binary and char that allow NULL.
 const columnsQuery = `
 SELECT c.object_id, c.column_id, CAST(c.name AS nvarchar(128)),
 	COALESCE(TYPE_NAME(CASE WHEN c.system_type_id = 240 OR c.user_type_id = 255 THEN c.user_type_id ELSE c.system_type_id END), N''),
@@ -136,21 +137,23 @@ SELECT c.object_id, c.column_id, CAST(c.name AS nvarchar(128)),
 	CASE WHEN EXISTS (SELECT 1 FROM sys.foreign_key_columns f INNER JOIN sys.foreign_keys k ON k.object_id = f.constraint_object_id
 		WHERE f.referenced_object_id = c.object_id AND f.referenced_column_id = c.column_id AND k.update_referential_action <> 0) THEN 1 ELSE 0 END,
 	COALESCE((SELECT N'xml(' + QUOTENAME(SCHEMA_NAME(x.schema_id)) + N'.' + QUOTENAME(x.name) + N')'
-		FROM sys.xml_schema_collections x WHERE x.xml_collection_id = c.xml_collection_id), N'')
+		FROM sys.xml_schema_collections x WHERE x.xml_collection_id = c.xml_collection_id), N''),
+	CASE WHEN c.is_ansi_padded = 0 AND c.is_computed = 0 AND c.max_length > 0
+		AND (c.system_type_id IN (165, 167) OR (c.system_type_id IN (173, 175) AND c.is_nullable = 1)) THEN 1 ELSE 0 END
 FROM sys.columns c WHERE c.object_id IN (%s) AND c.is_hidden = 0 AND c.is_column_set = 0 ORDER BY c.object_id, c.column_id`
 
 func (c *conn) describeColumns(ctx context.Context, found objects) error {
 	type row struct {
-		id                                                int64
-		name                                              string
-		own                                               native
-		nullable, identity, computed, encrypted, followed bool
+		id                                     int64
+		name                                   string
+		own                                    native
+		nullable, identity, computed, followed bool
 	}
 	rows, err := sqlconn.Select(ctx, c.Session, func(r *row) []any {
 		return []any{
 			&r.id, &r.own.number, &r.name, &r.own.name, &r.own.assembly, &r.own.length, &r.own.precision, &r.own.scale,
-			&r.own.collation, &r.own.codePage, &r.nullable, &r.identity, &r.computed, &r.own.volatile, &r.own.masked, &r.encrypted, &r.followed,
-			&r.own.typedXML,
+			&r.own.collation, &r.own.codePage, &r.nullable, &r.identity, &r.computed, &r.own.volatile, &r.own.masked, &r.own.encrypted, &r.followed,
+			&r.own.typedXML, &r.own.trims,
 		}
 	}, fmt.Sprintf(columnsQuery, found.list))
 	if err != nil {
@@ -161,9 +164,10 @@ func (c *conn) describeColumns(ctx context.Context, found objects) error {
 		if table == nil {
 			continue // A function has columns too.
 		}
-		if r.encrypted {
-			return fmt.Errorf("table %s, column %s: Always Encrypted columns are not supported; use a view without it, or --exclude the table", table.Name, r.name)
+		if r.own.encrypted {
+			table.Unwritable = "its column " + r.name + " is Always Encrypted, and bulk copy cannot encrypt"
 		}
+		r.own.trims = r.own.trims && !table.View
 		column := r.own.fromCatalog().column(r.name, r.nullable)
 		column.Frozen, column.Computed = r.identity, r.computed || nativeOf(column).is("rowversion")
 		column.Followed = r.followed

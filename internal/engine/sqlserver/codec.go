@@ -2,7 +2,9 @@ package sqlserver
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -24,6 +26,12 @@ func (n native) codec() value.Codec {
 		return money{t, 32}
 	case n.is("money"):
 		return money{t, 64}
+	case n.is("sql_variant"):
+		return wideText{variant{}}
+	case n.trims:
+		return trimmedBytes{t}
+	case n.is("datetimeoffset"):
+		return zonedMoment{value.Zoned{Type: t}}
 	case n.is("binary"):
 		return sqlconn.FixedBytes{Type: t}
 	case t.Kind.HasDate() || t.Kind == value.Time:
@@ -81,10 +89,11 @@ func (c moment) Append(dst []byte, v *value.Value) ([]byte, value.Change, error)
 	var ticked value.Change
 	if c.name == "datetime" {
 		// Rounding to milliseconds first would round twice.
-		if _, err := (value.Type{Kind: value.Timestamp, Scale: 9}).Fit(v); err != nil {
+		unzoned, err := value.Type{Kind: value.Timestamp, Scale: 9}.Fit(v)
+		if err != nil {
 			return dst, value.Exact, err
 		}
-		ticked = roundToTicks(v)
+		ticked = roundToTicks(v).And(unzoned)
 	}
 	out, change, err := c.Type.Append(dst, v)
 	if err != nil {
@@ -100,7 +109,53 @@ func (c moment) Append(dst []byte, v *value.Value) ([]byte, value.Change, error)
 	case c.name == "smalldatetime" && at.Second() != 0:
 		return dst, change, fmt.Errorf("%s has seconds, and the column holds whole minutes", v)
 	}
-	return out, max(change, ticked), nil
+	return out, change.And(ticked), nil
+}
+
+// zonedMoment is a datetimeoffset, which must lie within the calendar both in UTC and by its own clock.
+type zonedMoment struct{ value.Zoned }
+
+func (c zonedMoment) Takes(from value.Codec) bool { return from == c }
+
+func (c zonedMoment) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
+	const mostOffset = 14 * 60
+	out, change, err := c.Zoned.Append(dst, v)
+	if err != nil {
+		return dst, change, err
+	}
+	years := []int{v.Time().Year(), v.ZonedTime().Year()}
+	switch {
+	case slices.Min(years) < 1 || slices.Max(years) > lastDay.Year():
+		return dst, change, fmt.Errorf("%s is outside the column's range of 0001-01-01 to %s", v, lastDay.Format(time.DateOnly))
+	case max(v.Offset, -v.Offset) > mostOffset:
+		return dst, change, fmt.Errorf("%s is more than 14 hours from UTC, which the column cannot hold", v)
+	}
+	return out, change, nil
+}
+
+// trimmedBytes refuses what a column that was made with ANSI_PADDING OFF would cut short.
+type trimmedBytes struct{ value.Type }
+
+func (c trimmedBytes) Takes(from value.Codec) bool { return from == c }
+
+func (c trimmedBytes) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
+	out, change, err := c.Type.Append(dst, v)
+	if err == nil && len(v.Bytes) > 1 && v.Bytes[len(v.Bytes)-1] == 0 {
+		return dst, change, errors.New("the value ends in a zero byte, which the column drops since it was made with ANSI_PADDING OFF")
+	}
+	return out, change, err
+}
+
+// variant is a sql_variant, whose values are read as text and so written as text.
+type variant struct{}
+
+func (variant) Takes(value.Codec) bool { return false }
+
+func (variant) Decode(field []byte, v *value.Value) error { return value.AnyText.Decode(field, v) }
+
+func (variant) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
+	out, _, err := value.AnyText.Append(dst, v)
+	return out, value.Retyped, err
 }
 
 const day = 24 * time.Hour

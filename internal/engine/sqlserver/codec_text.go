@@ -37,6 +37,8 @@ var doubleByteCodePages = map[int]encoding.Encoding{
 type text struct {
 	value.Type
 	codePage int
+	// trims is set if the column drops trailing spaces.
+	trims bool
 }
 
 // unevenText is padded by units, where others pad by characters. It hides the
@@ -46,10 +48,11 @@ type unevenText struct{ value.Codec }
 func (c unevenText) Takes(from value.Codec) bool { return from == c }
 
 func (n native) textCodec() value.Codec {
-	codec := text{n.meaning(), utf16CodePage}
-	if n.narrow() {
-		codec.codePage = n.codePage
+	codec := text{n.meaning(), utf16CodePage, n.trims}
+	if !n.narrow() {
+		return wideText{codec}
 	}
+	codec.codePage = n.codePage
 	if codec.Padded && singleByteCodePages[codec.codePage] == nil {
 		return unevenText{codec}
 	}
@@ -57,6 +60,9 @@ func (n native) textCodec() value.Codec {
 }
 
 func (c text) Takes(from value.Codec) bool {
+	if c.trims {
+		return from == c
+	}
 	if other, ok := from.(text); ok && other.codePage == c.codePage {
 		return c.Type.Takes(other.Type)
 	}
@@ -65,12 +71,16 @@ func (c text) Takes(from value.Codec) bool {
 }
 
 func (c text) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
-	if _, err := value.AnyText.Fit(v); err != nil {
+	change, err := value.AnyText.Fit(v)
+	if err != nil {
 		return dst, value.Exact, err
 	}
-	stored := v.Bytes
-	if c.Padded {
+	stored, start := v.Bytes, len(dst)
+	if c.Padded || c.trims {
 		stored = bytes.TrimRight(stored, " ")
+	}
+	if c.trims && len(stored) == 0 && len(v.Bytes) > 0 {
+		stored = v.Bytes[:1] // The server keeps one space of a text that has nothing else.
 	}
 	length := 0
 	for _, r := range string(stored) {
@@ -90,7 +100,10 @@ func (c text) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
 	for dst = append(dst, stored...); c.Padded && length < c.Size; length++ {
 		dst = append(dst, ' ')
 	}
-	return dst, value.Exact, nil
+	if v.EndsInSpace() && len(dst)-start != len(v.Bytes) {
+		change = value.Unpadded
+	}
+	return dst, change, nil
 }
 
 // width gives the units that a character takes, or zero if it cannot be stored.

@@ -34,5 +34,5 @@ func (db *database) connectOver(ctx context.Context, line *watch.Line) (*conn, e
 	if err != nil {
 		return nil, err
 	}
-	return &conn{Session: session, facts: db.facts, babelfish: db.babelfish, another: db.connect}, nil
+	return &conn{Session: session, dialect: db.dialect, facts: db.facts, babelfish: db.babelfish, another: db.connect}, nil
 }

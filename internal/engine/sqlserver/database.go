@@ -4,6 +4,7 @@ package sqlserver
 import (
 	"context"
 	"errors"
+	"net"
 	"sync"
 
 	"github.com/rowferry/rowferry/internal/engine"
@@ -16,6 +17,7 @@ type database struct {
 	watch     *watch.Watch
 	origin    engine.Origin
 	identity  string
+	peer      net.Addr
 	facts     facts
 	babelfish bool
 
@@ -33,6 +35,9 @@ type facts struct {
 	rowSecurity bool
 	// seesAll is set if the catalog hides none of the database's objects from this user.
 	seesAll bool
+	// unmasks is set if this user has UNMASK on the database, and copiesMasks if the URL takes masks for data.
+	unmasks, copiesMasks bool
+	user                 string
 }
 
 // Open implements engine.Opener.
@@ -42,9 +47,10 @@ func Open(ctx context.Context, url string, access engine.Access) (engine.Databas
 		return nil, err
 	}
 	db := &database{settings: wanted, watch: watch.Of(ctx)}
-	if db.control, err = db.connect(ctx); err != nil {
+	if db.control, err = db.connectFirst(ctx); err != nil {
 		return nil, err
 	}
+	db.peer = db.control.Peer()
 	if err := db.identify(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -63,7 +69,8 @@ const identityQuery = `
 SELECT name, CONCAT(@@SERVERNAME, N' ', name, N' ', CONVERT(nvarchar(30), create_date, 121)), snapshot_isolation_state,
 	CASE WHEN @@VERSION LIKE 'Babelfish%' THEN 1 ELSE 0 END, COALESCE(@@SERVERNAME, N''),
 	CASE WHEN OBJECT_ID(N'sys.security_predicates') IS NULL THEN 0 ELSE 1 END,
-	CASE WHEN HAS_PERMS_BY_NAME(QUOTENAME(name), 'DATABASE', 'VIEW DEFINITION') = 1 THEN 1 ELSE 0 END
+	CASE WHEN HAS_PERMS_BY_NAME(QUOTENAME(name), 'DATABASE', 'VIEW DEFINITION') = 1 THEN 1 ELSE 0 END,
+	CASE WHEN HAS_PERMS_BY_NAME(QUOTENAME(name), 'DATABASE', 'UNMASK') = 1 THEN 1 ELSE 0 END, USER_NAME()
 FROM sys.databases WHERE name = DB_NAME()`
 
 func (db *database) identify(ctx context.Context) error {
@@ -76,8 +83,11 @@ func (db *database) identify(ctx context.Context) error {
 	}
 	var state int
 	err = db.control.Conn.QueryRowContext(ctx, identityQuery).Scan(
-		&db.origin.Database, &db.identity, &state, &db.babelfish, &db.origin.Server, &db.facts.rowSecurity, &db.facts.seesAll)
+		&db.origin.Database, &db.identity, &state, &db.babelfish, &db.origin.Server, &db.facts.rowSecurity, &db.facts.seesAll, &db.facts.unmasks, &db.facts.user)
 	db.facts.snapshots = state == 1 && db.settings.snapshots
+	db.facts.copiesMasks = db.settings.copiesMasks
+	// Babelfish stores UTF-8, so it has no halves of pairs and no UTF-16 to give.
+	db.driverDecodes = db.settings.replacesSurrogates || db.babelfish
 	return db.control.Classify(err)
 }
 

@@ -7,7 +7,11 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 )
 
-type dialect struct{ engine.Standard }
+type dialect struct {
+	engine.Standard
+	// driverDecodes is set if UTF-16 is left to the driver, which reads half a surrogate pair as U+FFFD.
+	driverDecodes bool
+}
 
 // Traits leaves room below the limit of 2,100 parameters for the driver's and Exec's own.
 func (dialect) Traits() engine.Traits {
@@ -39,9 +43,21 @@ WHEN CONVERT(nvarchar(128), SQL_VARIANT_PROPERTY(%[1]s, 'BaseType')) IN ('binary
 WHEN CONVERT(nvarchar(128), SQL_VARIANT_PROPERTY(%[1]s, 'BaseType')) IN ('datetime', 'smalldatetime') THEN CONVERT(nvarchar(max), CONVERT(datetime, %[1]s), 121)
 ELSE CONVERT(nvarchar(max), %[1]s) END`
 
-// Select has the server decode code pages, since the driver guesses at those of
-// rare locales.
-func (dialect) Select(column engine.Column, expression string) string {
+// Select gives UTF-16 as its bytes; see wideText. Any expression over a mask would give another mask.
+func (d dialect) Select(column engine.Column, expression string) string {
+	switch own, carried := nativeOf(column), carry(column, expression); {
+	case !own.wide() || own.obscured || d.driverDecodes:
+		return carried
+	case own.length == 0:
+		return "CONVERT(varbinary(max), " + carried + ")"
+	default:
+		return fmt.Sprintf("CONVERT(varbinary(%d), %s)", mostBytes, carried)
+	}
+}
+
+// carry gives a value in a type that the driver can read. It has the server decode
+// code pages, since the driver guesses at those of rare locales.
+func carry(column engine.Column, expression string) string {
 	switch own := nativeOf(column); {
 	case own.name == "sql_variant":
 		return fmt.Sprintf(variantText, expression)

@@ -26,7 +26,7 @@ const (
 
 var uniqueViolations = []int32{2601, 2627}
 
-var permissionDenied = []int32{229, 262, 297, 300, 2557}
+var permissionDenied = []int32{229, 230, 262, 297, 300, 2557}
 
 var refusalNumbers = []int32{
 	220, 232, 241, 242, 245, 8114, 8115, 8169, // a value that does not convert

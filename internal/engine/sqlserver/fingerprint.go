@@ -23,11 +23,16 @@ SELECT CONCAT(@@SERVERNAME, N' ', DB_ID(), N' ', (SELECT CONVERT(nvarchar(30), M
 func (c *conn) Fingerprint(ctx context.Context, request engine.FingerprintRequest) (*engine.Fingerprint, error) {
 	table := request.Table
 	for _, column := range table.Columns {
-		if nativeOf(column).masked {
-			return nil, engine.Unavailable("column %s is masked, and the server may mask a fingerprint of it too", column.Name)
+		if own := nativeOf(column); own.obscured || own.encrypted {
+			return nil, engine.Unavailable("column %s is masked or encrypted, so that a fingerprint cannot show its changes", column.Name)
 		}
 	}
-	fingerprint := &engine.Fingerprint{Leaf: c.dialect.leaf(request.Key)}
+	for _, column := range request.Key {
+		if nativeOf(column).is("sql_variant") {
+			return nil, fmt.Errorf("table %s, column %s: %w", table.Name, column.Name, errVariantKey)
+		}
+	}
+	fingerprint := &engine.Fingerprint{Leaf: c.dialect.leaf(request.Key), Basis: readingBasis(table.Columns)}
 	switch {
 	case request.ByVersion:
 		version, err := versionColumn(table)
@@ -82,7 +87,13 @@ func (c *conn) lineage(ctx context.Context) (start, fork string, err error) {
 }
 
 func columnBasis(columns []engine.Column) string {
-	return engine.List(columns, func(c engine.Column) string { return fmt.Sprintln(nativeOf(c).number, c.Declared, c.Collation) })
+	return engine.List(columns, func(c engine.Column) string { return fmt.Sprintln(nativeOf(c).number, c.Declared, c.Collation) }) + readingBasis(columns)
+}
+
+// readingBasis says what is read of the values beyond their types' meaning. Rows that were
+// copied without it have the same fingerprints, and yet have to be read again.
+func readingBasis(columns []engine.Column) string {
+	return when(slices.ContainsFunc(columns, func(c engine.Column) bool { return value.KeepsOffsets(c.Codec) }), "with offsets")
 }
 
 // leaf spreads a single integer by multiplying, which spares a second hash of
@@ -126,7 +137,7 @@ func (d dialect) parts(columns []engine.Column) []part {
 		case own.is("rowversion"):
 			parts[i] = number("CONVERT(bigint, " + name + ")")
 		case t.Kind == value.Text || t.Kind == value.Bytes:
-			parts[i] = number(hash(d.Select(column, name)))
+			parts[i] = number(hash(carry(column, name)))
 		case t.Kind == value.Float:
 			// The plain text has only six digits.
 			parts[i] = number("CONVERT(bigint, CONVERT(varbinary(8), CONVERT(float, " + name + ")))")

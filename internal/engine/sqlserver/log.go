@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/golang-sql/civil"
-
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/engine/sqlconn"
 )
@@ -15,7 +13,8 @@ import (
 // keeps them for a set time, and knows nothing of their readers.
 type changeLog struct {
 	*conn
-	zone *time.Location
+	zone   *time.Location
+	repeat repeat
 	// sources are the tables that Inspect has passed, by their ID.
 	sources map[string]*source
 	// scansHidden is set once the server has refused to tell of the job's scans.
@@ -90,18 +89,20 @@ func (l *changeLog) Head(ctx context.Context, until time.Time) (head engine.LogH
 	if err != nil {
 		return head, err
 	}
-	clock, err := l.clock(ctx, l.zone)
+	clock, err := l.clock(ctx)
 	if err != nil {
 		return head, err
 	}
 	head.Now, head.Timed = clock.now, true
-	for _, wall := range []time.Time{scanned, last.wall} {
-		if at := clock.instant(wall); !wall.IsZero() && at.After(head.Through) {
-			head.Through = at
-		}
+	if !scanned.IsZero() {
+		head.Through = clock.instant(scanned)
 	}
-	if !until.IsZero() && !last.lsn.isZero() && !clock.instant(last.wall).Before(until) {
-		last, err = l.lastCommit(ctx, "tran_end_time < @p1", civil.DateTimeOf(until.In(clock.zone)))
+	if at := clock.committed(last); !last.lsn.isZero() && at.After(head.Through) {
+		head.Through = at
+	}
+	if !until.IsZero() && !last.lsn.isZero() && !clock.committed(last).Before(until) {
+		condition, args := clock.commitsBefore(until)
+		last, err = l.lastCommit(ctx, condition, args...)
 	}
 	head.Position = last.lsn.next().position()
 	return head, err

@@ -77,7 +77,7 @@ func (l *changeLog) readRange(ctx context.Context, tables []engine.LoggedTable, 
 			return err
 		}
 	}
-	clock, err := l.reader.clock(ctx, l.zone)
+	clock, err := l.clock(ctx)
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (l *changeLog) readRange(ctx context.Context, tables []engine.LoggedTable, 
 		table := &source{wanted, inspected.instances, inspected.codePage}
 		for _, part := range table.route(from, before) {
 			read = append(read, part)
-			decoder := newDecoder(at, table, part, clock, visit)
+			decoder := l.newDecoder(at, table, part, clock, visit)
 			if err = l.reader.Query(ctx, decoder.statement, decoder.results, decoder.decode); isDenial(err) {
 				// The likeliest cause is that the instance has just been dropped.
 				return cmp.Or(l.stillHeld(ctx, read), fmt.Errorf("read the changes of table %s from %s: %w", table.Name, part.table(), err))

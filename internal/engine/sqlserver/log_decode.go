@@ -54,7 +54,7 @@ type decoder struct {
 	scratch        value.Value
 }
 
-func newDecoder(at int, table *source, part stretch, clock clock, visit func(*engine.Change) error) *decoder {
+func (l *changeLog) newDecoder(at int, table *source, part stretch, clock clock, visit func(*engine.Change) error) *decoder {
 	width := len(table.Columns)
 	d := &decoder{
 		change: engine.Change{Table: at}, clock: clock, visit: visit,
@@ -72,7 +72,7 @@ func newDecoder(at int, table *source, part stretch, clock clock, visit func(*en
 	}
 	key := netKey(table, part.instance, d.columns)
 	d.net = key != nil
-	d.statement, d.results = changesQuery(part, d.columns, key)
+	d.statement, d.results = l.dialect.changesQuery(part, d.columns, key)
 	d.half = make(value.Row, len(d.results))
 	return d
 }
@@ -120,7 +120,7 @@ func (d *decoder) beginCommit(row value.Row) error {
 		return engine.Lost("the commit at %s is being cleaned up", d.change.Position)
 	}
 	err := d.results[timeField].Codec.Decode(row[timeField], &d.scratch)
-	d.change.Time = d.clock.instant(d.scratch.Time())
+	d.change.Time = d.clock.committed(commit{d.commit, d.scratch.Time()})
 	return err
 }
 

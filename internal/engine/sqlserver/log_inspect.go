@@ -29,9 +29,7 @@ type logBasis struct {
 // A switch is not captured. It moves a partition, with its id, to another table.
 const (
 	partitionsQuery = `SELECT object_id, CONVERT(nvarchar(20), partition_id) FROM sys.partitions WHERE object_id IN (%s) AND index_id < 2 ORDER BY partition_id`
-	policiesQuery   = `SELECT f.target_object_id, CAST(p.name AS nvarchar(128)) FROM sys.security_predicates f
-INNER JOIN sys.security_policies p ON p.object_id = f.object_id WHERE f.target_object_id IN (%s) AND f.predicate_type = 0 AND p.is_enabled = 1`
-	ddlQuery = `SELECT source_object_id, ddl_lsn FROM cdc.ddl_history WHERE source_object_id IN (%s) ORDER BY ddl_lsn`
+	ddlQuery        = `SELECT source_object_id, ddl_lsn FROM cdc.ddl_history WHERE source_object_id IN (%s) ORDER BY ddl_lsn`
 )
 
 // byObject runs a query for pairs of an object_id and an item.
@@ -87,9 +85,8 @@ func (l *changeLog) findSources(ctx context.Context, facts captureFacts, tables 
 	if err == nil {
 		err = l.describeInstances(ctx, instances, objects)
 	}
-	var policies map[string][]string
-	if err == nil && facts.policies {
-		policies, err = byObject[string](ctx, l.conn, policiesQuery, objects)
+	if err == nil {
+		err = l.findZone(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -102,11 +99,11 @@ func (l *changeLog) findSources(ctx context.Context, facts captureFacts, tables 
 	needs := newSetup(facts, instances)
 	for _, table := range tables {
 		found := &source{LoggedTable: table, instances: bySource[objectID(table)], codePage: facts.codePage}
-		if guards := policies[objectID(table)]; len(guards) > 0 {
-			needs.need(fmt.Sprintf("table %s has the security policy %s, which its captured changes would pass over", table.Name, guards[0]))
-		}
 		needs.judge(found)
 		sources = append(sources, found)
+	}
+	if l.zone == nil {
+		needs.need("the server dates commits by its own clock, and does not tell that clock's zone, so add it to the URL, as in timezone=Europe/Berlin or timezone=UTC")
 	}
 	return sources, needs.OrNil()
 }

@@ -21,8 +21,8 @@ func (c *conn) findPlace(ctx context.Context) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	clock, err := c.clock(ctx, nil)
-	return place{last.lsn.next().position(), clock.now}, err
+	now, err := c.now(ctx)
+	return place{last.lsn.next().position(), now.UTC()}, err
 }
 
 // Place implements engine.Placed.

@@ -54,7 +54,7 @@ func (c logged) exactly() string {
 }
 
 // changesQuery reads a stretch in the order of its changes; with a key, only each one's last.
-func changesQuery(part stretch, columns, key []logged) (engine.Statement, []engine.Column) {
+func (d dialect) changesQuery(part stretch, columns, key []logged) (engine.Statement, []engine.Column) {
 	results := []engine.Column{
 		lsnField:       native{name: "binary", length: len(lsn{})}.column("__$start_lsn", false),
 		operationField: native{name: "int"}.column("__$operation", false),
@@ -63,7 +63,7 @@ func changesQuery(part stretch, columns, key []logged) (engine.Statement, []engi
 	}
 	selected := []string{"c.[__$start_lsn]", "c.[__$operation]", "c.[__$update_mask]", "m.tran_end_time"}
 	for _, c := range columns {
-		results, selected = append(results, c.column), append(selected, dialect{}.Select(c.column, c.expression()))
+		results, selected = append(results, c.column), append(selected, d.Select(c.column, c.expression()))
 	}
 	order := []string{"c.[__$start_lsn]", "c.[__$command_id]", "c.[__$seqval]", "c.[__$operation]"}
 	if !part.commands {

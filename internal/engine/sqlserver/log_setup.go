@@ -17,20 +17,21 @@ type captureFacts struct {
 	enabled, readable bool
 	owner             bool
 	codePage          int
-	// policies is set if the server has row security.
-	policies bool
+	// allowsSnapshots is set if the database does, and snapshots if the URL does not decline them either.
+	allowsSnapshots, snapshots bool
 }
 
 const captureFactsQuery = `
 SELECT name, USER_NAME(), is_cdc_enabled, COALESCE(IS_MEMBER(N'db_owner'), 0), COALESCE(CONVERT(int, COLLATIONPROPERTY(collation_name, 'CodePage')), 0),
-	CASE WHEN OBJECT_ID(N'sys.security_predicates') IS NULL THEN 0 ELSE 1 END
+	CASE WHEN snapshot_isolation_state = 1 THEN 1 ELSE 0 END
 FROM sys.databases WHERE name = DB_NAME()`
 
 const captureProbe = `
 SELECT TOP (0) 1 FROM cdc.change_tables CROSS JOIN cdc.captured_columns CROSS JOIN cdc.index_columns CROSS JOIN cdc.ddl_history CROSS JOIN cdc.lsn_time_mapping`
 
 func (c *conn) captureFacts(ctx context.Context) (f captureFacts, err error) {
-	err = c.Conn.QueryRowContext(ctx, captureFactsQuery).Scan(&f.database, &f.user, &f.enabled, &f.owner, &f.codePage, &f.policies)
+	err = c.Conn.QueryRowContext(ctx, captureFactsQuery).Scan(&f.database, &f.user, &f.enabled, &f.owner, &f.codePage, &f.allowsSnapshots)
+	f.snapshots = c.facts.snapshots
 	if err != nil {
 		return f, c.Classify(err)
 	}
@@ -86,6 +87,18 @@ func (s *setup) judge(table *source) {
 	if table.View {
 		s.need(name + " is a view, and only tables are captured")
 		return
+	}
+	if table.Filtered {
+		s.need(name + " has a security policy, which its captured changes would pass over")
+	}
+	// Only a snapshot tells which of the changes that follow a load's place in the log the load has seen.
+	const replayed = " has all its changes read, as for a history, a changelog or --follow, and without a snapshot some would be applied twice"
+	switch {
+	case table.Net || s.snapshots:
+	case s.allowsSnapshots:
+		s.need(name + replayed + ", so remove snapshot=false from the URL")
+	default:
+		s.need(name+replayed, "ALTER DATABASE "+dialect{}.Quote(s.database)+" SET ALLOW_SNAPSHOT_ISOLATION ON;")
 	}
 	for _, column := range table.Named(table.Old) {
 		if why := table.unlogged(column); why != "" || nativeOf(column).legacyLarge() {

@@ -33,6 +33,9 @@ type mockCapture struct {
 	answers map[string]rows
 	errors  map[string]error
 	table   engine.LoggedTable
+	// snapshots and zone are as the URL says.
+	snapshots bool
+	zone      *time.Location
 }
 
 const (
@@ -61,7 +64,7 @@ func newMockCapture(more ...native) *mockCapture {
 		own.number = i + 1
 		table.Columns = append(table.Columns, own.column(string(rune('a'+i)), i > 0))
 	}
-	m := &mockCapture{table: engine.LoggedTable{Table: table, Old: []string{"a"}}, errors: map[string]error{}, answers: map[string]rows{
+	m := &mockCapture{snapshots: true, zone: noon.Location(), table: engine.LoggedTable{Table: table, Old: []string{"a"}}, errors: map[string]error{}, answers: map[string]rows{
 		captureFactsQuery: {{"sh]op", "etl", true, false, int64(1252), true}}, instancesQuery: {instanceRow(1, "dbo_o'rders", at(10))},
 		startQuery: {{"start", true}}, forkQuery: {{"fork"}}, start(partitionsQuery): {{int64(7), "100"}},
 		"SELECT SYSDATETIMEOFFSET()": {{noon}}, lastCommitStart: {{raw(at(50)), wall(time.Hour)}},
@@ -86,6 +89,8 @@ func (m *mockCapture) open(t *testing.T, log *sqlcheck.Log) *changeLog {
 		return found, err
 	}
 	l := &changeLog{conn: recording(t, log, answer), sources: map[string]*source{}}
+	l.facts.snapshots = m.snapshots
+	l.zone = m.zone
 	l.another = func(context.Context) (*conn, error) { return recording(t, log, answer), nil }
 	return l
 }
@@ -251,9 +256,12 @@ func setups(t *testing.T) map[string]*engine.SetupError {
 			m.answers[instancesQuery] = append(m.answers[instancesQuery], instanceRow(2, "DBO_o'rders_v2", at(20)))
 			m.captures(2, m.table.Columns[0], m.table.Columns[2])
 		},
-		"policy":    func(m *mockCapture) { m.answers[start(policiesQuery)] = rows{{int64(7), "tenants"}} },
-		"view":      func(m *mockCapture) { m.table.View = true },
-		"code page": func(m *mockCapture) { m.table.Old = []string{"c"} },
+		"policy":         func(m *mockCapture) { m.table.Filtered = true },
+		"no snapshots":   func(m *mockCapture) { m.snapshots, m.answers[captureFactsQuery][0][5] = false, false },
+		"snapshot=false": func(m *mockCapture) { m.snapshots = false },
+		"zone":           func(m *mockCapture) { m.zone, m.answers[zoneQuery] = nil, rows{{"(UTC+01:00) Amsterdam, Berlin"}} },
+		"view":           func(m *mockCapture) { m.table.View = true },
+		"code page":      func(m *mockCapture) { m.table.Old = []string{"c"} },
 	} {
 		m := newMockCapture(native{name: "int"}, varchar(0, 936))
 		arrange(m)
@@ -282,7 +290,9 @@ func TestWhatADBAIsTold(t *testing.T) {
 		"column":   {"columns b of", use, enable + "_v2', @role_name = N'readers', @supports_net_changes = 1, @captured_column_list = N'[a], [b]';"},
 		"two": {"columns b of", use, "/* once nothing reads it: */ EXEC sys.sp_cdc_disable_table " + table + "';",
 			enable + "_v3', @role_name = NULL, @supports_net_changes = 1;", size},
-		"policy": {"tenants"}, "view": {"is a view"}, "code page": {"column c of table dbo.o'rders has another code page"},
+		"no snapshots":   {"applied twice", use, "ALTER DATABASE [sh]]op] SET ALLOW_SNAPSHOT_ISOLATION ON;"},
+		"snapshot=false": {"remove snapshot=false"}, "zone": {"timezone="},
+		"policy": {"security policy"}, "view": {"is a view"}, "code page": {"column c of table dbo.o'rders has another code page"},
 	} {
 		if !strings.Contains(found[name].Problems[0], want[0]) {
 			t.Errorf("%s: got %q, want %s", name, found[name].Problems, want[0])
@@ -338,7 +348,7 @@ func TestCommitTimesAroundSummerTime(t *testing.T) {
 		{berlin, "03-30 01:10", "03-30 01:50", "03-30 00:50"},
 		{time.FixedZone("", 3600), "10-26 01:10", "10-26 02:50", "10-26 00:50"},
 	} {
-		if got := (clock{utc(c.now), c.zone}).instant(utc(c.wall)); !got.Equal(utc(c.want)) {
+		if got := (clock{now: utc(c.now), zone: c.zone}).instant(utc(c.wall)); !got.Equal(utc(c.want)) {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}
@@ -349,6 +359,35 @@ func TestCommitTimesAroundSummerTime(t *testing.T) {
 	log.zone = config.zone
 	if _, err := log.Head(t.Context(), time.Time{}); err == nil || !strings.Contains(err.Error(), "UTC+02:00, and Europe/London") {
 		t.Errorf("got %v for a zone that is not the server's", err)
+	}
+}
+
+func TestNetChangesNeedNoSnapshotAndUTCNoOption(t *testing.T) {
+	m := newMockCapture()
+	m.snapshots, m.table.Net, m.zone, m.answers[zoneQuery] = false, true, nil, rows{{"(UTC) Coordinated Universal Time"}}
+	_, err := m.inspect(t)
+	must(t, err)
+}
+
+func TestCommitsOfTheRepeatedHour(t *testing.T) {
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	must(t, err)
+	// The clocks went from 03:00 back to 02:00 at this instant, between commits 29 and 30.
+	turned := time.Date(2025, 10, 26, 1, 0, 0, 0, time.UTC)
+	m := newMockCapture()
+	m.zone, m.answers["SELECT SYSDATETIMEOFFSET()"], m.answers[turnQuery] = berlin, rows{{turned.Add(day).In(berlin)}}, rows{{raw(at(30))}}
+	clock, err := m.open(t, &sqlcheck.Log{}).clock(t.Context())
+	must(t, err)
+	halfPastTwo := turned.Add(90 * time.Minute)
+	for n, want := range map[byte]time.Duration{29: -30 * time.Minute, 30: 30 * time.Minute} {
+		if got := clock.committed(commit{at(n), halfPastTwo}).Sub(turned); got != want {
+			t.Errorf("commit %d is dated %s from the turn, want %s", n, got, want)
+		}
+	}
+	for from, want := range map[time.Duration]string{-30 * time.Minute: " AND start_lsn <", 30 * time.Minute: " OR start_lsn <"} {
+		if condition, _ := clock.commitsBefore(turned.Add(from)); !strings.Contains(condition, want) {
+			t.Errorf("a window that ends %s from the turn has the condition %s", from, condition)
+		}
 	}
 }
 
@@ -367,6 +406,7 @@ func readTheLog(t *testing.T, log *sqlcheck.Log) {
 		_, listed := l.tracked(t.Context())
 		must(t, errors.Join(read, ended, listed))
 	}
+	log.Add(turnQuery)
 	for _, setup := range setups(t) {
 		log.Add(setup.Statements...)
 	}

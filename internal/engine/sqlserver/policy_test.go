@@ -62,14 +62,17 @@ func TestQueriesUnderAPolicy(t *testing.T) {
 	}
 }
 
-// askOfSecurity adds the statements about policies, triggers and respelling to a log.
+// askOfSecurity adds the statements about policies, masks, triggers and respelling to a log.
 func askOfSecurity(t *testing.T, log *sqlcheck.Log) {
 	t.Helper()
 	c := recording(t, log, func(statement string, args []driver.NamedValue) (rows, error) {
 		if strings.HasPrefix(statement, "SELECT CAST(name AS nvarchar(128)) FROM sys.triggers") || strings.Contains(statement, "AS given") {
 			return rows{{"[1]"}}, nil
 		}
-		return secured(true, false)(statement, args)
+		if statement == filtersQuery {
+			return rows{{int64(7)}}, nil
+		}
+		return masking(statement, args)
 	})
 	c.facts.rowSecurity = true
 	table := salesRequest(t, c).Table
@@ -79,5 +82,40 @@ func askOfSecurity(t *testing.T, log *sqlcheck.Log) {
 		_, err := c.Respell(t.Context(), own.column("v", true), [][]byte{[]byte("[1]")})
 		must(t, err)
 	}
-	log.Add(collationQuery)
+	log.Add(collationQuery, beginGuard, endGuard)
+}
+
+// masking answers for a table whose column 2 is masked for this user, and on which its computed column draws.
+func masking(statement string, args []driver.NamedValue) (rows, error) {
+	switch {
+	case statement == obscuredQuery:
+		return rows{{int64(7), int64(2)}}, nil
+	case strings.HasPrefix(statement, "SELECT TOP (1) 1 + SIGN"):
+		return rows{{int64(2), int64(0), int64(1), int64(0)}}, nil
+	}
+	return secured(false, false)(statement, args)
+}
+
+func TestMaskedColumnsAreRefusedOnlyIfRead(t *testing.T) {
+	c := recording(t, &sqlcheck.Log{}, masking)
+	c.facts = facts{rowSecurity: true, seesAll: true, user: "etl"}
+	columns := salesRequest(t, c).Table.Columns
+	read := func(positions ...int) error {
+		return c.Query(t.Context(), engine.Plain("SELECT 1"), engine.Pick(columns, positions), engine.Preliminary())
+	}
+	must(t, read(0, 2))
+	for at, name := range map[int]string{1: "code", 3: "twice"} {
+		if err := read(0, at); err == nil || !strings.Contains(err.Error(), "column "+name) || !strings.Contains(err.Error(), "GRANT UNMASK TO [etl]") {
+			t.Errorf("got %v for column %s", err, name)
+		}
+	}
+	for text, refused := range map[string]bool{
+		"SELECT TOP 5 * FROM sales": true, "SELECT TOP 5 id, code FROM sales": true, "SELECT TOP 5 id, COUNT(*) FROM sales GROUP BY id": false, "SELECT 1 AS code": false,
+	} {
+		if err := c.refuseMaskedQuery(t.Context(), text); (err != nil) != refused {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+	c.facts.copiesMasks = true
+	must(t, read(1, 3))
 }

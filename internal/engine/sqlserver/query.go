@@ -17,7 +17,10 @@ func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
 	switch {
 	case failure == nil:
 		table.Columns, table.NoSnapshot = columns, !c.facts.snapshots
-		return c.describeCollations(ctx, table, shape)
+		if err := c.describeCollations(ctx, table, shape); err != nil {
+			return err
+		}
+		return c.describeQueryMasks(ctx, table)
 	case hasNumber(failure, unnamedColumn, repeatedColumn):
 		return fmt.Errorf("%w; give each column a name of its own with AS", failure)
 	case hasNumber(failure, unknownObject, unknownColumn) || engine.ClassOf(failure) == engine.Transient || ctx.Err() != nil:
@@ -31,10 +34,8 @@ func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
 	return engine.NotSubquery(failure)
 }
 
-// Nothing tells whether a result has masked values, so any that this user cannot see count.
 const collationsQuery = `
-SELECT COALESCE(collation_name, N''), COALESCE(CONVERT(int, COLLATIONPROPERTY(collation_name, 'CodePage')), 0),
-	CASE WHEN HAS_PERMS_BY_NAME(NULL, 'DATABASE', 'UNMASK') = 0 AND EXISTS (SELECT 1 FROM sys.columns c WHERE c.is_masked = 1) THEN 1 ELSE 0 END
+SELECT COALESCE(collation_name, N''), COALESCE(CONVERT(int, COLLATIONPROPERTY(collation_name, 'CodePage')), 0)
 FROM sys.dm_exec_describe_first_result_set(@p1, @p2, 0) WHERE is_hidden = 0 ORDER BY column_ordinal`
 
 // describeCollations adds what a key's placeholder needs to find text in any code page.
@@ -47,7 +48,7 @@ func (c *conn) describeCollations(ctx context.Context, table *engine.Table, shap
 		own, _ := arg.Column.Native.(parameter)
 		declared = append(declared, fmt.Sprintf("@p%d %s", i+1, own.declared))
 	}
-	found, err := sqlconn.Select(ctx, c.Session, func(n *native) []any { return []any{&n.collation, &n.codePage, &n.masked} },
+	found, err := sqlconn.Select(ctx, c.Session, func(n *native) []any { return []any{&n.collation, &n.codePage} },
 		collationsQuery, shape.SQL, strings.Join(declared, ", "))
 	if engine.ClassOf(err) == engine.Transient {
 		return err
@@ -57,10 +58,18 @@ func (c *conn) describeCollations(ctx context.Context, table *engine.Table, shap
 	}
 	for i, column := range table.Columns {
 		own := nativeOf(column)
-		own.collation, own.codePage, own.masked = found[i].collation, found[i].codePage, found[i].masked
+		own.collation, own.codePage = found[i].collation, found[i].codePage
 		table.Columns[i] = own.column(column.Name, true)
 	}
 	return nil
+}
+
+func (c *conn) describeQueryMasks(ctx context.Context, table *engine.Table) error {
+	shown, err := c.obscuredColumns(ctx)
+	if err != nil || !c.mayMeetMasks(shown) {
+		return err
+	}
+	return c.probeMasks(ctx, table)
 }
 
 // RunQuery implements engine.QueryRunner.
@@ -71,5 +80,39 @@ func (c *conn) RunQuery(ctx context.Context, statements []engine.Statement, desc
 	if batch.SQL += "\n"; len(batch.Args) == 0 {
 		batch.Args = []engine.Arg{{Column: &engine.Column{}}}
 	}
-	return c.Run(ctx, batch, results{decoded: true}, describe, visit)
+	if err := c.refuseMaskedQuery(ctx, batch.SQL); err != nil {
+		return err
+	}
+	return c.undoing(ctx, func() error {
+		return c.Run(ctx, batch, results{decoded: true, doubts: !c.dialect.driverDecodes}, describe, visit)
+	})
+}
+
+// The server has no read-only transactions. Two levels keep a stray COMMIT from committing,
+// and what a procedure writes after a ROLLBACK of its own starts an implicit transaction.
+const (
+	beginGuard = "BEGIN TRANSACTION; BEGIN TRANSACTION; SET IMPLICIT_TRANSACTIONS ON"
+	endGuard   = "SET IMPLICIT_TRANSACTIONS OFF"
+)
+
+// undoing runs a user's batch, and rolls back whatever it has written.
+func (c *conn) undoing(ctx context.Context, run func() error) error {
+	begin, end := []string{beginGuard}, []string{endGuard, "ROLLBACK TRANSACTION"}
+	// A savepoint would keep a batch from reaching a linked server, so only a snapshot gets one.
+	if c.inSnapshot || c.InTransaction() {
+		set, _, rollBack := rules{}.Savepoint("rowferry_query")
+		begin, end = append(begin, set), []string{endGuard, rollBack, "COMMIT TRANSACTION; COMMIT TRANSACTION"}
+	}
+	err := engine.ExecAll(ctx, c, begin...)
+	if err == nil {
+		err = run()
+	}
+	if err == nil {
+		err = engine.ExecAll(ctx, c, end...)
+	}
+	if err != nil {
+		// The state of the transaction is unknown. The server rolls it back when the connection goes.
+		c.HangUp()
+	}
+	return err
 }

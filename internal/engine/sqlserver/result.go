@@ -16,6 +16,8 @@ type results struct {
 	rules
 	// decoded is set if the driver decodes code pages, which it does not name.
 	decoded bool
+	// doubts is set if U+FFFD may be the driver's word for half a surrogate pair.
+	doubts bool
 }
 
 type typedRows interface {
@@ -64,6 +66,9 @@ func (r results) Scan(dst []byte, column *engine.Column, read any, v *value.Valu
 			// The driver does not say whether it is a decimal or binary, or has a zone.
 			return nil, fmt.Errorf("column %s is a sql_variant that holds neither text nor a plain number; CONVERT it in the query", column.Name)
 		}
+	}
+	if text, ok := read.(string); ok && r.doubts && nativeOf(*column).wide() && strings.Contains(text, "\uFFFD") {
+		dst = append(dst, doubtful...)
 	}
 	return r.rules.Scan(dst, column, read, v)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/engine/sqlconn"
+	"github.com/rowferry/rowferry/internal/value"
 )
 
 type conn struct {
@@ -44,4 +45,12 @@ func (c *conn) Exec(ctx context.Context, statement engine.Statement) (matched in
 	}
 	_, err = c.Conn.ExecContext(ctx, statement.SQL+"\n;SET @rf_matched = ROWCOUNT_BIG()", append(args, sql.Named("rf_matched", sql.Out{Dest: &matched}))...)
 	return matched, c.Classify(err)
+}
+
+// Query refuses a column only when it is read, so that a stream's steps may leave it out.
+func (c *conn) Query(ctx context.Context, statement engine.Statement, columns []engine.Column, visit func(value.Row) error) error {
+	if err := c.refuseUnreadable(columns); err != nil {
+		return err
+	}
+	return c.Session.Query(ctx, statement, columns, visit)
 }

@@ -20,7 +20,7 @@ import (
 // catalog answers as a server with one table would, where the code needs a row.
 func catalog(statement string, _ []driver.NamedValue) ([][]driver.Value, error) {
 	for start, row := range map[string][]driver.Value{
-		identityQuery: {"dw", "server dw", int64(1), false, "server", true, false}, startQuery: {"start", true}, forkQuery: {"fork"},
+		identityQuery: {"dw", "server dw", int64(1), false, "server", true, false, false, "etl"}, startQuery: {"start", true}, forkQuery: {"fork"},
 		"SELECT COALESCE(SCHEMA_NAME": {"dbo"}, "SELECT COALESCE(OBJECT_ID": {int64(7)}, "SELECT CASE WHEN SCHEMA_ID": {true},
 		"\nSELECT o.object_id": {int64(7), "7", false, false, int64(0)},
 	} {
@@ -144,7 +144,7 @@ func TestVersionsAreUsedOnlyWhereTheyTell(t *testing.T) {
 	unavailable("no rowversion", engine.Table{})
 	unavailable("views", engine.Table{View: true}, version)
 	unavailable("column age", engine.Table{}, version, native{name: "int", volatile: true}.column("age", true))
-	unavailable("masked", engine.Table{}, version, native{name: "int", masked: true}.column("pay", true))
+	unavailable("masked", engine.Table{}, version, native{name: "int", obscured: true}.column("pay", true))
 
 	before, err := request(engine.Table{}, version, native{name: "int", number: 3}.column("n", true))
 	must(t, err)

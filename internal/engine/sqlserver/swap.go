@@ -21,6 +21,10 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 	if c.babelfish {
 		return nil, engine.Unavailable("Babelfish has no ALTER TABLE SWITCH")
 	}
+	if c.facts.rowSecurity && !c.facts.seesAll {
+		// A switch would take the rows that a policy hides out of the table.
+		return nil, engine.Unavailable("this user cannot see whether it has a security policy, without GRANT VIEW DEFINITION TO %s", c.dialect.Quote(c.facts.user))
+	}
 	obstacles, err := sqlconn.Values[string](ctx, c.Session, swapObstacleQuery, quoteTable(request.Table.Name))
 	if err != nil {
 		return nil, err
@@ -50,6 +54,7 @@ func (c *conn) planSwitch(ctx context.Context, request engine.SwapRequest) (*eng
 		Lock:        append([]string{"DROP TABLE IF EXISTS " + previous, d.createTable(previous)}, d.createIndexes(previous)...),
 		Switch:      []string{"ALTER TABLE " + live + " SWITCH TO " + previous, "ALTER TABLE " + shadow + " SWITCH TO " + live},
 	}
+	plan.Notices = sqlconn.UnfiredTriggers(request.Table)
 	for _, k := range constraints {
 		// Adding a foreign key locks its parent, so the rows are checked afterwards.
 		name, state := c.dialect.Quote(fmt.Sprint(request.Shadow.Name, "_", k.id)), " WITH CHECK CHECK CONSTRAINT "
@@ -73,15 +78,12 @@ IF SIGN(@at - IDENT_CURRENT(%[1]s)) = SIGN(IDENT_INCR(%[1]s)) DBCC CHECKIDENT (%
 
 // Switch implements engine.Swapper. Only the first table waits at low priority, since
 // its readers are locked out during any later wait. That wait is in whole minutes, so a
-// shorter deadline does without it.
+// shorter deadline does without it. So does ending blockers, since the server would end even those that have only just come.
 func (c *conn) Switch(ctx context.Context, plans []*engine.SwapPlan) error {
-	if first := *plans[0]; first.Deadline >= time.Minute {
+	if first := *plans[0]; first.Deadline >= time.Minute && !first.EndBlockers {
 		const mostMinutes = 71582
-		minutes, then := min(int64((first.Deadline+time.Minute-1)/time.Minute), mostMinutes), "SELF"
-		if first.EndBlockers {
-			then = "BLOCKERS"
-		}
-		patient := fmt.Sprintf("%s WITH (WAIT_AT_LOW_PRIORITY (MAX_DURATION = %d MINUTES, ABORT_AFTER_WAIT = %s))", first.Switch[0], minutes, then)
+		minutes := min(int64((first.Deadline+time.Minute-1)/time.Minute), mostMinutes)
+		patient := fmt.Sprintf("%s WITH (WAIT_AT_LOW_PRIORITY (MAX_DURATION = %d MINUTES, ABORT_AFTER_WAIT = SELF))", first.Switch[0], minutes)
 		first.Switch = slices.Concat([]string{setLockWait(0), patient, setLockWait(c.lockWait)}, first.Switch[1:])
 		plans = append([]*engine.SwapPlan{&first}, plans[1:]...)
 	}

@@ -23,7 +23,7 @@ type rows = [][]driver.Value
 // salesCatalog answers for a table with one of everything that a shadow must match.
 func salesCatalog(statement string, args []driver.NamedValue) (rows, error) {
 	column := func(number int, name, kind string, length int, collation string, nullable, identity, computed bool) []driver.Value {
-		return []driver.Value{int64(7), int64(number), name, kind, false, int64(length), int64(10), int64(0), collation, int64(1252), nullable, identity, computed, false, false, false, false, ""}
+		return []driver.Value{int64(7), int64(number), name, kind, false, int64(length), int64(10), int64(0), collation, int64(1252), nullable, identity, computed, false, false, false, false, "", false}
 	}
 	index := func(id, kind, fill int, name, filter, compression string, unique, primary bool) []driver.Value {
 		return []driver.Value{int64(id), int64(kind), int64(fill), name, filter, "DATA", compression, unique, primary, false, false, false, false, true, true}
@@ -117,8 +117,7 @@ func TestShadowMatchesTheLiveTable(t *testing.T) {
 func TestSwitchWaitsAtLowPriority(t *testing.T) {
 	const out, in = "ALTER TABLE [dbo].[sales] SWITCH TO [dbo].[old]", "ALTER TABLE [dbo].[new] SWITCH TO [dbo].[sales]"
 	for want, change := range map[string]func(*engine.SwapRequest){
-		" WITH (WAIT_AT_LOW_PRIORITY (MAX_DURATION = 2 MINUTES, ABORT_AFTER_WAIT = SELF))":     func(*engine.SwapRequest) {},
-		" WITH (WAIT_AT_LOW_PRIORITY (MAX_DURATION = 2 MINUTES, ABORT_AFTER_WAIT = BLOCKERS))": func(r *engine.SwapRequest) { r.EndBlockers = true },
+		" WITH (WAIT_AT_LOW_PRIORITY (MAX_DURATION = 2 MINUTES, ABORT_AFTER_WAIT = SELF))": func(*engine.SwapRequest) {},
 		"": func(r *engine.SwapRequest) { r.Deadline = time.Second },
 	} {
 		var log sqlcheck.Log
@@ -128,6 +127,19 @@ func TestSwitchWaitsAtLowPriority(t *testing.T) {
 		plan, err := c.PlanSwap(t.Context(), request)
 		must(t, errors.Join(err, c.Switch(t.Context(), []*engine.SwapPlan{plan})))
 		sameStatements(t, slices.DeleteFunc(log.Statements(), func(s string) bool { return !strings.Contains(s, " SWITCH TO ") }), out+want, in)
+	}
+}
+
+func TestTheServerIsNeverAskedToEndBlockers(t *testing.T) {
+	var log sqlcheck.Log
+	c := recording(t, &log, salesCatalog)
+	request := salesRequest(t, c)
+	request.EndBlockers, request.Table.Triggers = true, []string{"trigger stamp"}
+	plan, err := c.PlanSwap(t.Context(), request)
+	must(t, errors.Join(err, c.Switch(t.Context(), []*engine.SwapPlan{plan})))
+	sameStatements(t, slices.DeleteFunc(log.Statements(), func(s string) bool { return !strings.Contains(s, " SWITCH TO ") }), plan.Switch[:2]...)
+	if len(plan.Notices) != 1 || !strings.Contains(plan.Notices[0], "trigger stamp") {
+		t.Errorf("got the notices %q, want one of the trigger", plan.Notices)
 	}
 }
 

@@ -30,13 +30,12 @@ func (c *conn) CheckSkipping(ctx context.Context, table *engine.Table) error {
 		return nil
 	}
 	var allowed bool
-	var user string
-	const query = "SELECT COALESCE(HAS_PERMS_BY_NAME(@p1, 'OBJECT', 'ALTER'), 0), USER_NAME()"
-	err := c.Conn.QueryRowContext(ctx, query, quoteTable(table.Name)).Scan(&allowed, &user)
+	const query = "SELECT COALESCE(HAS_PERMS_BY_NAME(@p1, 'OBJECT', 'ALTER'), 0)"
+	err := c.Conn.QueryRowContext(ctx, query, quoteTable(table.Name)).Scan(&allowed)
 	if err != nil || allowed {
 		return c.Classify(err)
 	}
-	return engine.Unavailable("disabling its triggers needs GRANT ALTER ON %s TO %s", quoteTable(table.Name), c.dialect.Quote(user))
+	return engine.Unavailable("disabling its triggers needs GRANT ALTER ON %s TO %s", quoteTable(table.Name), c.dialect.Quote(c.facts.user))
 }
 
 // SkipTriggers implements engine.TriggerSkipper. Disabling a trigger locks its table's definition

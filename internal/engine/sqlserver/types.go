@@ -43,7 +43,12 @@ type native struct {
 	number int
 	// volatile columns can change while their row does not.
 	volatile bool
-	masked   bool
+	// trims is set if the column was made with ANSI_PADDING OFF, and so drops trailing spaces or zero bytes.
+	trims bool
+	// masked columns have a mask. They are obscured if this user sees that in place of their values.
+	masked, obscured bool
+	// encrypted columns are Always Encrypted.
+	encrypted bool
 }
 
 func (native) NativeColumn() {}
@@ -57,6 +62,9 @@ func (n native) is(names ...string) bool { return slices.Contains(names, n.name)
 
 // narrow types hold text in a code page.
 func (n native) narrow() bool { return n.is("char", "varchar", "text") }
+
+// wide types hold UTF-16 units, which the server does not check.
+func (n native) wide() bool { return n.is("nchar", "nvarchar", "ntext", "sql_variant") }
 
 func (n native) collates() bool { return n.narrow() || n.is("nchar", "nvarchar", "ntext") }
 
@@ -184,7 +192,7 @@ func (n native) meaning() value.Type {
 	case "datetimeoffset":
 		return value.Type{Kind: value.Instant, Scale: n.scale}
 	case "char", "nchar", "varchar", "nvarchar":
-		return value.Type{Kind: value.Text, Size: n.length, Padded: n.is("char", "nchar")}
+		return value.Type{Kind: value.Text, Size: n.length, Padded: n.is("char", "nchar") && !n.trims}
 	case "binary", "varbinary":
 		return value.Type{Kind: value.Bytes, Size: n.length}
 	}
@@ -203,15 +211,25 @@ func (n native) column(name string, nullable bool) engine.Column {
 
 func (dialect) Adapt(column engine.Column, key bool) engine.Column {
 	own, same := column.Native.(native)
+	var loses string
 	switch {
-	case !same || own.is("sql_variant") || (key && own.indexBytes() == 0):
+	case own.is("sql_variant"):
+		own, loses = nearest(column.Type, key), "the type of each value"
+	case !same || (key && own.indexBytes() == 0):
 		own = nearest(column.Type, key)
 	case own.is("rowversion"):
 		// The copy keeps the source's versions instead of counting its own.
 		own = native{name: "binary", length: 8}
+	case own.trims && own.is("char", "binary"):
+		// Its values have no padding, and a new column would add that.
+		own.name = "var" + own.name
 	}
-	own.volatile, own.masked, own.typedXML = false, false, ""
-	return own.column(column.Name, column.Nullable)
+	adapted := native{
+		name: own.name, length: own.length, precision: own.precision, scale: own.scale,
+		collation: own.collation, codePage: own.codePage, assembly: own.assembly,
+	}.column(column.Name, column.Nullable)
+	adapted.Loses = loses
+	return adapted
 }
 
 // A number without limits gets this many of the 38 digits after the point.

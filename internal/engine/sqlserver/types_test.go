@@ -32,6 +32,7 @@ func TestValuesThatWouldBeAlteredAreRefused(t *testing.T) {
 		{native{name: "smalldatetime"}, "2024-01-01 00:00:29", "whole minutes"},
 		{native{name: "time"}, "23:59:59.5", "24:00"},
 		{native{name: "binary", length: 3}, "ab", "exactly 3"},
+		{native{name: "varbinary", length: 3, trims: true}, "a\x00", "ANSI_PADDING"},
 		{native{name: "nvarchar", length: 3}, "😀😀", "4 UTF-16"},
 		{native{name: "nvarchar"}, "\xff", "UTF-8"},
 		{varchar(9, 1252), "東京", "code page 1252"},
@@ -58,7 +59,10 @@ func TestValuesAreStoredAsTheServerWould(t *testing.T) {
 		{native{name: "datetime"}, "1900-01-01 00:00:00.003", "1900-01-01 00:00:00.003", value.Exact},
 		{varchar(7, 1252), "Zürich\u0081", "Zürich\u0081", value.Exact},
 		{varchar(2, 1252), "€ ", "€ ", value.Exact},
-		{native{name: "char", length: 5, codePage: 932}, "東京   ", "東京 ", value.Exact},
+		{native{name: "char", length: 5, codePage: 932}, "東京   ", "東京 ", value.Unpadded},
+		{native{name: "nchar", length: 3}, "a", "a  ", value.Exact},
+		{native{name: "varchar", length: 5, codePage: 1252, trims: true}, "a  ", "a", value.Unpadded},
+		{native{name: "sql_variant"}, "5", "5", value.Retyped},
 	} {
 		codec, v := c.own.codec(), textValue(c.text)
 		field, change, err := codec.Append(nil, v)
@@ -78,8 +82,10 @@ func TestFieldsAreCopiedUnreadOnlyIfAllFit(t *testing.T) {
 	}{
 		{nvarchar, value.Type{Kind: value.Text, Size: 5}, true},
 		{nvarchar, value.Type{Kind: value.Text, Size: 6}, false},
-		{nvarchar, nvarchar, true},
-		{nchar, nchar, true},
+		// These may hold half of a surrogate pair.
+		{nvarchar, nvarchar, false},
+		{value.AnyText, nvarchar, false},
+		{varchar(9, 1252).codec(), varchar(5, 1252).codec(), true},
 		{value.Type{Kind: value.Text, Size: 3, Padded: true}, nchar, false},
 		{native{name: "nvarchar", length: 1}.codec(), value.AnyText, false},
 		{varchar(0, 1252).codec(), nvarchar, false},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,8 +29,12 @@ type settings struct {
 	connectTimeout time.Duration
 	// snapshots is unset if the user prefers several readers to one moment.
 	snapshots bool
+	// mayBeClear is set if the URL leaves encryption to us, and asks for no check of a certificate.
+	mayBeClear bool
 	// zone is that of the server's clock, if the URL names it.
 	zone *time.Location
+	// copiesMasks and replacesSurrogates are set if the user accepts values that are not the stored ones.
+	copiesMasks, replacesSurrogates bool
 }
 
 func parseURL(address string) (settings, error) {
@@ -45,6 +50,10 @@ func parseURL(address string) (settings, error) {
 	switch {
 	case err != nil:
 		return settings{}, errors.New("the URL's option snapshot must be true or false")
+	case !slices.Contains([]string{"", "refuse", "copy"}, driver.Parameters["masked"]):
+		return settings{}, errors.New("the URL's option masked must be refuse or copy")
+	case !slices.Contains([]string{"", "refuse", "replace"}, driver.Parameters["surrogates"]):
+		return settings{}, errors.New("the URL's option surrogates must be refuse or replace")
 	case driver.Instance != "" && driver.Database == "":
 		// The run would otherwise go to the login's default database.
 		return settings{}, errors.New("the URL's path names an instance, and no database is named; " + urlForm)
@@ -60,6 +69,12 @@ func parseURL(address string) (settings, error) {
 	if driver.Parameters[msdsn.PacketSize] == "" {
 		driver.PacketSize = packetSize
 	}
+	// Without the option the driver takes any certificate, so that a server's own will do.
+	_, chosen := driver.Parameters[msdsn.Encrypt]
+	if !chosen {
+		driver.Encryption = msdsn.EncryptionRequired
+	}
+	mayBeClear := !chosen && driver.TrustServerCertificate && driver.Parameters[msdsn.Certificate]+driver.Parameters[msdsn.ServerCertificate] == ""
 	var zone *time.Location
 	if driver.Parameters[msdsn.Timezone] != "" {
 		zone = driver.Encoding.Timezone
@@ -69,5 +84,8 @@ func parseURL(address string) (settings, error) {
 	// The driver would apply its time-out to every later read, and so to long queries.
 	timeout := cmp.Or(driver.ConnTimeout, connectTimeout)
 	driver.ConnTimeout, driver.DisableRetry = 0, false
-	return settings{driver: driver, connectTimeout: timeout, snapshots: snapshots, zone: zone}, nil
+	return settings{
+		driver: driver, connectTimeout: timeout, snapshots: snapshots, zone: zone, mayBeClear: mayBeClear,
+		copiesMasks: driver.Parameters["masked"] == "copy", replacesSurrogates: driver.Parameters["surrogates"] == "replace",
+	}, nil
 }

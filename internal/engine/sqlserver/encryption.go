@@ -1,0 +1,36 @@
+package sqlserver
+
+import (
+	"context"
+	"strings"
+
+	"github.com/microsoft/go-mssqldb/msdsn"
+
+	"github.com/rowferry/rowferry/internal/engine/sqlconn"
+)
+
+// The driver either insists on encryption, or encrypts only the login. It has no type for this error.
+const noEncryption = "server does not support encryption"
+
+// connectFirst settles how all the database's connections are encrypted. By default that is
+// wholly, unless the server has no encryption at all, which it says before any password is sent.
+func (db *database) connectFirst(ctx context.Context) (*conn, error) {
+	c, err := db.connect(ctx)
+	if err == nil || !db.settings.mayBeClear || !strings.Contains(err.Error(), noEncryption) {
+		return c, err
+	}
+	db.settings.driver.Encryption = msdsn.EncryptionOff
+	return db.connect(ctx)
+}
+
+// Notices implements engine.Noticer.
+func (db *database) Notices() []string {
+	switch encryption := db.settings.driver.Encryption; {
+	case encryption == msdsn.EncryptionRequired || encryption == msdsn.EncryptionStrict:
+		return nil
+	case db.settings.mayBeClear:
+		return sqlconn.ClearText(db.peer, "the server offers no encryption, so have a DBA give it a certificate")
+	default:
+		return sqlconn.ClearText(db.peer, "remove the URL's option encrypt, or set it to true")
+	}
+}
