@@ -79,6 +79,11 @@ func (n *native) boundText(field []byte) (string, error) {
 		var v value.Value
 		err := n.meaning.Decode(field, &v)
 		return floatText(v.Float, n.meaning.Size), err
+	case n.KeepsOffsets():
+		if _, found := offsetOf(field); !found {
+			return string(field) + noOffset, nil
+		}
+		return string(field), nil
 	case n.family == number && len(field) > longestPlainNumber:
 		whole, fraction, power := significant(field)
 		sign := ""
@@ -114,7 +119,7 @@ func (rules) Scan(dst []byte, column *engine.Column, read any, v *value.Value) (
 	case string:
 		if own.meaning.Kind.HasDate() {
 			// The blank stands where a year BC has its sign.
-			read = strings.TrimPrefix(read, " ")
+			read = strings.TrimSuffix(strings.TrimPrefix(read, " "), noOffset)
 		}
 		return append(dst, read...), nil
 	case []byte:

@@ -92,11 +92,8 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) (tables [
 }
 
 func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Table, error) {
-	table, err := c.find(ctx, name)
-	if table == nil {
-		return nil, err
-	}
-	if err := c.describeColumns(ctx, table); err != nil || table.View {
+	table, err := c.findColumns(ctx, name)
+	if table == nil || table.View {
 		return table, err
 	}
 	for _, describe := range []func(context.Context, *engine.Table) error{
@@ -105,6 +102,18 @@ func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Tab
 		if err := describe(ctx, table); err != nil {
 			return nil, err
 		}
+	}
+	return table, nil
+}
+
+// findColumns gives a table with only its name, identity and columns, or nil.
+func (c *conn) findColumns(ctx context.Context, name engine.TableName) (*engine.Table, error) {
+	table, err := c.find(ctx, name)
+	if table == nil {
+		return nil, err
+	}
+	if err := c.describeColumns(ctx, table); err != nil {
+		return nil, err
 	}
 	return table, nil
 }

@@ -15,6 +15,9 @@ import (
 // number, and the formats of dialect.go for a time. The driver's own binary
 // encodings of both alter some values. Floats and bytes are as in value.Type.
 
+// noOffset is left out of a field, which then is that of any other instant.
+const noOffset = " +00:00"
+
 // Takes implements value.Codec.
 func (n *native) Takes(codec value.Codec) bool {
 	from, ok := codec.(*native)
@@ -55,7 +58,20 @@ func (n *native) decodeTime(field []byte, v *value.Value) error {
 	if _, err := n.meaning.Fit(v); err != nil {
 		return fmt.Errorf("%s is not a date of the Gregorian calendar", field)
 	}
+	if offset, found := offsetOf(field); found {
+		v.Offset = offset
+	}
 	return nil
+}
+
+// offsetOf gives the minutes of the offset that a time's field ends in.
+func offsetOf(field []byte) (minutes int, found bool) {
+	if len(field) < len(noOffset) || field[len(field)-len(noOffset)] != ' ' {
+		return 0, false
+	}
+	zone, err := time.Parse(" -07:00", string(field[len(field)-len(noOffset):]))
+	_, seconds := zone.Zone()
+	return seconds / 60, err == nil
 }
 
 // Append implements value.Codec.
@@ -74,7 +90,11 @@ func (n *native) Append(dst []byte, v *value.Value) ([]byte, value.Change, error
 	if fitted.Kind == value.Int {
 		fitted = value.Type{Kind: value.Decimal, Precision: n.digits}
 	}
-	change, err := fitted.Fit(v)
+	fit := fitted.Fit
+	if n.KeepsOffsets() {
+		fit = value.Zoned{Type: fitted}.Fit
+	}
+	change, err := fit(v)
 	switch {
 	case err != nil:
 	case n.family == number:
@@ -82,7 +102,7 @@ func (n *native) Append(dst []byte, v *value.Value) ([]byte, value.Change, error
 	case n.family == boolean:
 		dst = append(dst, '0'+byte(v.Int))
 	case n.family != raw:
-		dst, err = n.appendTime(dst, v.Time())
+		dst, err = n.appendTime(dst, v.ZonedTime())
 	case len(v.Bytes) == 0:
 		change = value.Nulled
 	default:
@@ -133,12 +153,14 @@ func (n *native) appendFloat(dst []byte, v *value.Value) ([]byte, value.Change, 
 	if _, err := n.meaning.Fit(v); err != nil {
 		return dst, value.Exact, err
 	}
-	if v.Float == 0 {
-		v.Float = 0
+	change := value.Exact
+	if v.IsMinusZero() {
+		v.Float, change = 0, value.Unsigned
 	} else if math.IsNaN(v.Float) {
 		v.Float = math.NaN()
 	}
-	return n.meaning.Append(dst, v)
+	dst, _, err := n.meaning.Append(dst, v)
+	return dst, change, err
 }
 
 func (n *native) appendTime(dst []byte, t time.Time) ([]byte, error) {
@@ -157,7 +179,14 @@ func (n *native) appendTime(dst []byte, t time.Time) ([]byte, error) {
 	if n.family == date {
 		return t.AppendFormat(dst, "-01-02 15:04:05"), nil
 	}
-	return t.AppendFormat(dst, "-01-02 15:04:05.000000000"), nil
+	return appendOffset(t.AppendFormat(dst, "-01-02 15:04:05.000000000"), t), nil
+}
+
+func appendOffset(dst []byte, t time.Time) []byte {
+	if _, offset := t.Zone(); offset == 0 {
+		return dst
+	}
+	return t.AppendFormat(dst, " -07:00")
 }
 
 // garblesLongText reports whether the driver would fill a temporary LOB in the
@@ -165,18 +194,18 @@ func (n *native) appendTime(dst []byte, t time.Time) ([]byte, error) {
 func (n *native) garblesLongText() bool { return n.lob && n.charset.withoutUTF16 }
 
 func (n *native) appendText(dst []byte, v *value.Value) ([]byte, value.Change, error) {
-	if _, err := value.AnyText.Fit(v); err != nil {
+	change, err := value.AnyText.Fit(v)
+	if err != nil {
 		return dst, value.Exact, err
 	}
 	if len(v.Bytes) == 0 {
 		return dst, value.Nulled, nil
 	}
-	text := v.Bytes
+	text, start := v.Bytes, len(dst)
 	if n.meaning.Padded {
 		text = bytes.TrimRight(text, " ")
 	}
 	size, length, ok := n.charset.measure(text)
-	var err error
 	switch {
 	case !ok:
 		err = fmt.Errorf("%s has characters that the character set %s lacks", v, n.charset.name)
@@ -199,5 +228,8 @@ func (n *native) appendText(dst []byte, v *value.Value) ([]byte, value.Change, e
 			dst = append(dst, ' ')
 		}
 	}
-	return dst, value.Exact, nil
+	if v.EndsInSpace() && len(dst)-start != len(v.Bytes) {
+		change = value.Unpadded
+	}
+	return dst, change, nil
 }

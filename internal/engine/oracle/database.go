@@ -23,7 +23,10 @@ type database struct {
 	currentSchema string
 	// flashback and crypto are set if DBMS_FLASHBACK and DBMS_CRYPTO are granted.
 	flashback, crypto bool
-	locks             locks
+	// unredacted is set if Data Redaction does not apply to this user.
+	unredacted bool
+	notices    []string
+	locks      locks
 }
 
 const (
@@ -48,11 +51,14 @@ func Open(ctx context.Context, url string, access engine.Access) (engine.Databas
 	}
 	db := &database{settings: wanted, watch: watch.Of(ctx)}
 	db.locks.db = db
-	c, err := db.connect(ctx)
+	c, err := db.connectFirst(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
+	if err := db.noteEncryption(c); err != nil {
+		return nil, err
+	}
 	if err := c.checkVersion(ctx, access); err != nil {
 		return nil, err
 	}
@@ -60,9 +66,12 @@ func Open(ctx context.Context, url string, access engine.Access) (engine.Databas
 		return nil, err
 	}
 	if access == engine.Read {
-		if err := db.learnGrants(ctx, c); err != nil {
-			return nil, err
-		}
+		err = db.learnGrants(ctx, c)
+	} else {
+		err = db.recoverIdentities(ctx, access, c)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
@@ -100,7 +109,8 @@ func (db *database) learnFacts(ctx context.Context, c *conn) error {
 		return err
 	}
 	db.text.withoutUTF16, db.nationalText.withoutUTF16 = db.nationalText.id != al16UTF16, db.nationalText.id != al16UTF16
-	return nil
+	db.unredacted, err = c.exempt(ctx, exemptRedaction)
+	return err
 }
 
 // learnGrants tries each package, since a grant may come by many ways. It

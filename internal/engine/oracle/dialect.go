@@ -18,6 +18,7 @@ type dialect struct {
 const (
 	dateFormat      = "'SYYYY-MM-DD HH24:MI:SS'"
 	timestampFormat = "'SYYYY-MM-DD HH24:MI:SS.FF9'"
+	offsetFormat    = "'SYYYY-MM-DD HH24:MI:SS.FF9 TZH:TZM'"
 )
 
 // mostListed is one less than an IN list takes, which is what a function takes.
@@ -43,6 +44,8 @@ func (dialect) Placeholder(n int, column engine.Column) string {
 		return "TO_DATE(" + mark + ", " + dateFormat + ")"
 	case own.family == timestamp:
 		return "TO_TIMESTAMP(" + mark + ", " + timestampFormat + ")"
+	case own.KeepsOffsets():
+		return "TO_TIMESTAMP_TZ(" + mark + ", " + offsetFormat + ")"
 	case own.family == zonedTimestamp:
 		return "FROM_TZ(TO_TIMESTAMP(" + mark + ", " + timestampFormat + "), '+00:00')"
 	case strings.HasPrefix(own.name, "INTERVAL DAY"):
@@ -59,14 +62,15 @@ func (dialect) Placeholder(n int, column engine.Column) string {
 func (dialect) Select(column engine.Column, expression string) string {
 	switch own := nativeOf(column); {
 	case own.lob:
-		// The driver gives NULL for an empty LOB; Query folds the two items into one.
-		return expression + ", DBMS_LOB.GETLENGTH(" + expression + ")"
+		return withLength(expression)
 	case own.family == boolean:
 		return "CASE WHEN " + expression + " THEN 1 WHEN NOT " + expression + " THEN 0 END"
 	case own.family == date:
 		return "TO_CHAR(" + expression + ", " + dateFormat + ")"
 	case own.family == timestamp:
 		return "TO_CHAR(" + expression + ", " + timestampFormat + ")"
+	case own.KeepsOffsets():
+		return "TO_CHAR(" + expression + ", " + offsetFormat + ")"
 	case own.family == zonedTimestamp:
 		return "TO_CHAR(SYS_EXTRACT_UTC(CAST(" + expression + " AS TIMESTAMP(9) WITH TIME ZONE)), " + timestampFormat + ")"
 	case strings.HasPrefix(own.name, "INTERVAL"):
@@ -74,9 +78,9 @@ func (dialect) Select(column engine.Column, expression string) string {
 	case own.name == "ROWID":
 		return "ROWIDTOCHAR(" + expression + ")"
 	case own.name == "XMLTYPE":
-		return "XMLSERIALIZE(CONTENT " + expression + " AS CLOB)"
+		return withLength("XMLSERIALIZE(CONTENT " + expression + " AS CLOB)")
 	case own.name == "JSON":
-		return "JSON_SERIALIZE(" + expression + " RETURNING CLOB)"
+		return withLength("JSON_SERIALIZE(" + expression + " RETURNING CLOB)")
 	case own.family == unreadable:
 		// Decode refuses this, so that a column of NULLs does no harm.
 		return "CASE WHEN " + expression + " IS NOT NULL THEN '?' END"
@@ -84,6 +88,9 @@ func (dialect) Select(column engine.Column, expression string) string {
 		return expression
 	}
 }
+
+// withLength spells two items, which Query folds into one.
+func withLength(lob string) string { return lob + ", DBMS_LOB.GETLENGTH(" + lob + ")" }
 
 // In cuts a long list into several. A list of tuples has no limit.
 func (d dialect) In(columns []string, rows [][]string) string {

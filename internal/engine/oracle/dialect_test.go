@@ -44,14 +44,15 @@ func TestMergeNeverSetsAColumnThatItJoinsOn(t *testing.T) {
 func TestKeysAreNarrowedToFitAnIndex(t *testing.T) {
 	d := dialectFor(t, al32UTF8)
 	long := d.describe(definition{name: "VARCHAR2", bytes: mostVarcharBytes})
+	short := d.describe(definition{name: "VARCHAR2", bytes: 10})
 	table := &engine.Table{
-		Columns: []engine.Column{long.column("a", false), long.column("b", false), long.column("c", true)},
-		Indexes: []engine.Index{{Columns: []string{"a", "b"}, Primary: true}, {Columns: []string{"a", "c"}, Unique: true}},
+		Columns: []engine.Column{long.column("a", false), long.column("b", false), long.column("c", true), short.column("d", true)},
+		Indexes: []engine.Index{{Columns: []string{"a", "b"}, Primary: true}, {Columns: []string{"a", "c"}}, {Columns: []string{"a", "d"}, Unique: true}},
 	}
 	d.narrowKey(table)
 	d.keepBuildableIndexes(table)
 	got := engine.List(table.Columns, func(c engine.Column) string { return c.Declared })
-	if got != "VARCHAR2(2900 BYTE), VARCHAR2(2900 BYTE), VARCHAR2(4000 BYTE)" || table.Indexes[1].Unique {
+	if got != "VARCHAR2(2900 BYTE), VARCHAR2(2900 BYTE), VARCHAR2(4000 BYTE), VARCHAR2(10 BYTE)" || len(table.Indexes) != 2 || table.Indexes[1].Unique {
 		t.Errorf("got %s with %+v", got, table.Indexes)
 	}
 }

@@ -19,6 +19,8 @@ const (
 	noSuchTable       = 942
 	nameTaken         = 955
 	nameTooLong       = 972
+	noPrivilege       = 1031
+	unfitForRedaction = 28094
 	alreadyIndexed    = 1408
 	indexKeyTooLong   = 1450
 	hasPrimaryKey     = 2260
@@ -40,17 +42,18 @@ var transientCodes = []int{
 }
 
 // NULL (two ways), a value that is too large or no number, a bad date, interval or XML, and failed constraints.
-var refusalCodes = []int{1400, 1407, 1426, 1438, 1461, 1722, 12899, 1841, 1867, 1873, 31011, 2290, 2291}
+var refusalCodes = []int{1400, 1407, 1426, 1438, 1461, 1722, 12899, 1841, 1867, 1873, 1874, 31011, 2290, 2291}
 
 // remedies add what a message leaves out.
 var remedies = map[int]string{
-	1031:  "grant the privilege; docs/engines/oracle.md lists those that are needed",
-	1466:  "the table was created or altered just before or during the read",
-	1555:  "raise UNDO_RETENTION, or add snapshot=false to the URL",
-	1950:  "give the table's owner a quota on its tablespace",
-	2291:  "a foreign key refers to a row that is missing",
-	2292:  "a foreign key still refers to the row",
-	12514: "check the service name in the URL",
+	noPrivilege: "grant the privilege; docs/engines/oracle.md lists those that are needed",
+	1466:        "the table was created or altered just before or during the read",
+	1555:        "raise UNDO_RETENTION, or add snapshot=false to the URL",
+	1950:        "give the table's owner a quota on its tablespace",
+	2291:        "a foreign key refers to a row that is missing",
+	2292:        "a foreign key still refers to the row",
+	12269:       "the server does not take this driver's native encryption; use TLS, with ssl=true",
+	12514:       "check the service name in the URL",
 }
 
 // The server names a column as "OWNER"."TABLE"."COLUMN".

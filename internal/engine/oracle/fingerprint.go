@@ -29,6 +29,9 @@ func (c *conn) Fingerprint(_ context.Context, request engine.FingerprintRequest)
 	if err != nil {
 		return nil, err
 	}
+	if at := slices.IndexFunc(request.Table.Columns, isMasked); at >= 0 {
+		return nil, engine.Unavailable("column %s is masked, so that a fingerprint cannot show its changes", request.Table.Columns[at].Name)
+	}
 	row := slices.Concat(key, []piece{digest(engine.UserSQL(request.Expression))})
 	if request.Expression == "" {
 		if row, err = c.db.pieces(request.Table.Columns); err != nil {

@@ -122,5 +122,5 @@ func (l *loader) insert(marks []string) string {
 // blamesRow reports whether a refusal may be about a value, and not about the
 // table, a privilege or space.
 func blamesRow(err error) bool {
-	return refused(err) && !hasCode(err, 904, noSuchTable, 1031, 1536, 1652, 1653, 1654, 1658, 1688, 1691, 1950, 30036)
+	return refused(err) && !hasCode(err, 904, noSuchTable, noPrivilege, 1536, 1652, 1653, 1654, 1658, 1688, 1691, 1950, 30036)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/zeebo/xxh3"
@@ -21,11 +22,49 @@ type locks struct {
 	keeper, holder *conn
 	// held has an entry for each savepoint of the holder, true until it is unlocked.
 	held []bool
+	// schemas are those whose tables of locks have been used.
+	schemas []string
 }
 
-const lockTable = "locks"
+const (
+	lockTable = "locks"
+	// tableLock starts the name of the lock on a table, and its schema and name follow.
+	tableLock = "table "
+)
 
-func (l *locks) table() engine.TableName { return engine.OwnName(l.db, l.db.currentSchema, lockTable) }
+const schemaQuery = `SELECT username FROM all_users WHERE SUBSTR(:1, 1, LENGTH(username) + 1) = username || '.' ORDER BY username`
+
+// tableFor keeps a table's lock in that table's schema, where runs meet whichever user they log in as.
+func (l *locks) tableFor(ctx context.Context, name string) (engine.TableName, error) {
+	schema := l.db.currentSchema
+	if table, ok := strings.CutPrefix(name, tableLock); ok && !strings.HasPrefix(table, schema+".") {
+		owners, err := l.keeper.values(ctx, schemaQuery, table)
+		if err != nil {
+			return engine.TableName{}, err
+		}
+		// A schema that does not exist is refused later, with its own advice.
+		if len(owners) > 0 {
+			schema = owners[0]
+		}
+	}
+	if !slices.Contains(l.schemas, schema) {
+		l.schemas = append(l.schemas, schema)
+	}
+	return engine.OwnName(l.db, schema, lockTable), nil
+}
+
+func createLockTable(table engine.TableName) string {
+	return "CREATE TABLE " + quoteTable(table) + " (id NUMBER(19) PRIMARY KEY)"
+}
+
+// unusable says what a user needs to keep locks in a table.
+func (l *locks) unusable(table engine.TableName, err error) error {
+	if !refused(err) {
+		return err
+	}
+	return fmt.Errorf("keeping locks in %s: %w; have its schema's owner run %s, unless that exists, and GRANT SELECT, INSERT, UPDATE ON %s TO %s",
+		table, err, createLockTable(table), quoteTable(table), quote(l.db.user))
+}
 
 func (l *locks) try(ctx context.Context, name string) (unlock func(), ok bool, err error) {
 	l.mutex.Lock()
@@ -35,13 +74,18 @@ func (l *locks) try(ctx context.Context, name string) (unlock func(), ok bool, e
 	}
 	// A cancelled statement would close the connection, and free the other locks early.
 	ctx = context.WithoutCancel(ctx)
+	table, err := l.tableFor(ctx, name)
+	if err != nil {
+		return nil, false, err
+	}
 	id, at := xxh3.HashString(name)>>1, len(l.held)
 	if err := l.holder.run(ctx, fmt.Sprint("SAVEPOINT rowferry_lock_", at)); err != nil {
 		return nil, false, err
 	}
 	// The row may be missing, and a run that is ending may drop the table in between.
+	var missing error
 	for range 4 {
-		rows, err := l.holder.values(ctx, fmt.Sprintf("SELECT id FROM %s WHERE id = %d FOR UPDATE NOWAIT", quoteTable(l.table()), id))
+		rows, err := l.holder.values(ctx, fmt.Sprintf("SELECT id FROM %s WHERE id = %d FOR UPDATE NOWAIT", quoteTable(table), id))
 		switch {
 		case len(rows) > 0:
 			l.held = append(l.held, true)
@@ -49,13 +93,15 @@ func (l *locks) try(ctx context.Context, name string) (unlock func(), ok bool, e
 		case hasCode(err, resourceBusy):
 			return nil, false, nil
 		case err != nil && !hasCode(err, noSuchTable):
-			return nil, false, err
+			return nil, false, l.unusable(table, err)
 		}
-		if err := l.addRow(ctx, id, err != nil); err != nil {
-			return nil, false, fmt.Errorf("keeping locks in %s: %w; grant the right to create tables there, or name another schema in the URL", l.table(), err)
+		missing = err
+		if err := l.addRow(ctx, table, id, missing != nil); err != nil {
+			return nil, false, l.unusable(table, err)
 		}
 	}
-	return nil, false, nil
+	// A table that exists, and that this user may not see, is missing every time.
+	return nil, false, l.unusable(table, missing)
 }
 
 func (l *locks) connect(ctx context.Context) (err error) {
@@ -73,14 +119,13 @@ func (l *locks) connect(ctx context.Context) (err error) {
 	return l.holder.hold()
 }
 
-func (l *locks) addRow(ctx context.Context, id uint64, create bool) error {
-	table := quoteTable(l.table())
+func (l *locks) addRow(ctx context.Context, table engine.TableName, id uint64, create bool) error {
 	if create {
-		if err := l.keeper.run(ctx, "CREATE TABLE "+table+" (id NUMBER(19) PRIMARY KEY)"); err != nil && !hasCode(err, nameTaken) {
+		if err := l.keeper.run(ctx, createLockTable(table)); err != nil && !hasCode(err, nameTaken) {
 			return err
 		}
 	}
-	if err := l.keeper.run(ctx, fmt.Sprintf("INSERT INTO %s (id) VALUES (%d)", table, id)); !hasCode(err, uniqueViolated, noSuchTable) {
+	if err := l.keeper.run(ctx, fmt.Sprintf("INSERT INTO %s (id) VALUES (%d)", quoteTable(table), id)); !hasCode(err, uniqueViolated, noSuchTable) {
 		return err
 	}
 	return nil
@@ -104,7 +149,7 @@ func (l *locks) release(ctx context.Context, at int) {
 	_ = l.holder.run(ctx, fmt.Sprint("ROLLBACK TO SAVEPOINT rowferry_lock_", at))
 }
 
-// close drops the table if it is the last of ours in its schema.
+// close drops each table of locks that is the last of ours in its schema, unless other users have been granted it.
 func (l *locks) close() (err error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -117,11 +162,18 @@ func (l *locks) close() (err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), l.db.connectTimeout)
 	defer cancel()
-	ours, _ := keeper.values(ctx, fmt.Sprintf("SELECT table_name FROM all_tables WHERE owner = :1 AND SUBSTR(table_name, 1, %d) = :2 AND table_name <> :3", len(engine.OwnPrefix)),
-		l.db.currentSchema, engine.OwnName(l.db, "", "").Name, engine.OwnName(l.db, "", engine.RunsTable).Name)
-	if len(ours) == 1 {
-		// The server refuses while another run holds a lock, and that run then drops it.
-		_ = keeper.run(ctx, "DROP TABLE "+quoteTable(l.table())+" PURGE")
+	for _, schema := range l.schemas {
+		table := engine.OwnName(l.db, schema, lockTable)
+		ours, _ := keeper.values(ctx, fmt.Sprintf("SELECT table_name FROM all_tables WHERE owner = :1 AND SUBSTR(table_name, 1, %d) = :2 AND table_name <> :3", len(engine.OwnPrefix)),
+			schema, engine.OwnName(l.db, "", "").Name, engine.OwnName(l.db, "", engine.RunsTable).Name)
+		if len(ours) != 1 {
+			continue
+		}
+		grantees, failure := keeper.values(ctx, "SELECT grantee FROM all_tab_privs WHERE table_schema = :1 AND table_name = :2", schema, table.Name)
+		if len(grantees) == 0 && failure == nil {
+			// The server refuses while another run holds a lock, and that run then drops it.
+			_ = keeper.run(ctx, "DROP TABLE "+quoteTable(table)+" PURGE")
+		}
 	}
 	return errors.Join(err, keeper.Close())
 }

@@ -31,7 +31,7 @@ func (d dialect) Parameter(n int, b engine.Binding) (string, engine.Arg) {
 		if t.name = "DATE"; at.Nanosecond() != 0 || (b.Value.Kind == value.Instant && b.Use == engine.Computed) {
 			t.name, layout = "TIMESTAMP", layout+".000000000"
 			if b.Value.Kind == value.Instant {
-				t.name += " WITH TIME ZONE"
+				t.name += " WITH LOCAL TIME ZONE"
 			}
 		}
 		arg.Field = at.AppendFormat(nil, layout)

@@ -23,13 +23,14 @@ var policyQueries = []string{
 }
 
 // Only the users' objects are followed, since a few of Oracle's own lead to thousands.
-const dependenciesQuery = `SELECT d.referenced_owner, d.referenced_name FROM all_dependencies d, all_users u
-WHERE d.owner = :1 AND d.name = :2 AND u.username = d.referenced_owner AND u.oracle_maintained = 'N'
-UNION SELECT referenced_owner, referenced_name FROM all_dependencies WHERE owner = :3 AND name = :4 AND referenced_owner = 'PUBLIC'
-UNION SELECT table_owner, table_name FROM all_synonyms WHERE owner = :5 AND synonym_name = :6`
+const ofUsers = "owner NOT IN (SELECT username FROM all_users WHERE oracle_maintained = 'Y' AND username <> 'SYSTEM')"
+
+const dependenciesQuery = `SELECT owner, name FROM (
+	SELECT referenced_owner owner, referenced_name name FROM all_dependencies WHERE owner = :1 AND name = :2
+	UNION SELECT table_owner, table_name FROM all_synonyms WHERE owner = :3 AND synonym_name = :4) d WHERE ` + ofUsers
 
 const namedQuery = `SELECT owner, object_name FROM all_objects
-WHERE object_type IN ('TABLE', 'VIEW', 'SYNONYM', 'FUNCTION', 'PROCEDURE', 'PACKAGE') AND object_name IN `
+WHERE ` + ofUsers + ` AND object_type IN ('TABLE', 'VIEW', 'SYNONYM', 'FUNCTION', 'PROCEDURE', 'PACKAGE') AND object_name IN `
 
 func nameFields(name *engine.TableName) []*string { return []*string{&name.Schema, &name.Name} }
 
@@ -54,7 +55,7 @@ func (c *conn) guarded(ctx context.Context) (objects []engine.TableName, err err
 	if len(objects) == 0 {
 		return nil, nil
 	}
-	exempt, err := c.exempt(ctx, "EXEMPT ACCESS POLICY")
+	exempt, err := c.exempt(ctx, exemptAccess)
 	if exempt || err != nil {
 		return nil, err
 	}
@@ -64,13 +65,14 @@ func (c *conn) guarded(ctx context.Context) (objects []engine.TableName, err err
 // underlying gives some objects, and those that they read through views, synonyms and procedures.
 func (c *conn) underlying(ctx context.Context, objects []engine.TableName) ([]engine.TableName, error) {
 	all, err := sqlconn.Reachable(objects, func(name engine.TableName) ([]engine.TableName, error) {
-		return selectTexts(ctx, c, nameFields, dependenciesQuery, slices.Repeat([]string{name.Schema, name.Name}, 3)...)
+		return selectTexts(ctx, c, nameFields, dependenciesQuery, slices.Repeat([]string{name.Schema, name.Name}, 2)...)
 	})
 	return slices.Collect(maps.Keys(all)), err
 }
 
-func overlap(some, others []engine.TableName) bool {
-	return slices.ContainsFunc(some, func(name engine.TableName) bool { return slices.Contains(others, name) })
+// among gives those of some objects that are also among others.
+func among(some, others []engine.TableName) []engine.TableName {
+	return slices.DeleteFunc(slices.Clone(some), func(name engine.TableName) bool { return !slices.Contains(others, name) })
 }
 
 // describePolicies passes over the tables that are missing, and over ours.
@@ -90,9 +92,20 @@ func (c *conn) describePolicies(ctx context.Context, tables []*engine.Table) err
 				return err
 			}
 		}
-		table.Filtered = overlap(read, guarded)
+		if err := c.describeGuards(ctx, table, among(read, guarded)); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// describeGuards tells what is hidden of a table or a query, which reads some objects that have a policy.
+func (c *conn) describeGuards(ctx context.Context, table *engine.Table, guarded []engine.TableName) error {
+	table.Filtered = len(guarded) > 0
+	if err := c.describeNulled(ctx, table, guarded); err != nil {
+		return err
+	}
+	return c.probeRedaction(ctx, table)
 }
 
 // mentionedBy gives the objects that a user's SQL may use, going by its words.
@@ -108,7 +121,9 @@ func (c *conn) mentionedBy(ctx context.Context, sql string) (objects []engine.Ta
 		}
 		objects = append(objects, found...)
 	}
-	return objects, nil
+	return slices.DeleteFunc(objects, func(name engine.TableName) bool {
+		return name.Schema != c.db.currentSchema && name.Schema != "PUBLIC" && !sqlconn.Mentions(sql, name.Schema)
+	}), nil
 }
 
 var namePattern = regexp.MustCompile(`"[^"]+"|\pL[\pL\pN_$#]*`)
@@ -126,14 +141,20 @@ func namesIn(sql string) []string {
 
 // QueryIsFiltered reports whether a policy may hide rows from a user's query.
 func (c *conn) QueryIsFiltered(ctx context.Context, sql engine.SQL) (bool, error) {
+	guarded, err := c.guardedUnder(ctx, sql)
+	return len(guarded) > 0, err
+}
+
+// guardedUnder gives the objects with a policy that a user's query may read.
+func (c *conn) guardedUnder(ctx context.Context, sql engine.SQL) ([]engine.TableName, error) {
 	guarded, err := c.guarded(ctx)
 	if err != nil || len(guarded) == 0 {
-		return false, err
+		return nil, err
 	}
 	mentioned, err := c.mentionedBy(ctx, sql.Statement(c.db).SQL)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	read, err := c.underlying(ctx, mentioned)
-	return overlap(read, guarded), err
+	return among(read, guarded), err
 }

@@ -33,9 +33,14 @@ func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
 		return fmt.Errorf("%w; qualify the column, and give each a name of its own with AS", err)
 	case hasCode(err, onlyAlone...):
 		return engine.NotSubquery(err)
-	default:
+	case err != nil:
 		return err
 	}
+	guarded, err := c.guardedUnder(ctx, table.Query)
+	if err != nil {
+		return err
+	}
+	return c.describeGuards(ctx, table, guarded)
 }
 
 // verbFirst starts a statement with the word by which the driver knows its kind. It
@@ -55,8 +60,38 @@ func verbFirst(text string) string {
 
 // RunQuery implements engine.QueryRunner.
 func (c *conn) RunQuery(ctx context.Context, statements []engine.Statement, describe func([]engine.Column) error, visit func(value.Row) error) error {
-	statement, read := statements[len(statements)-1], results{c.db.dialect, true}
-	statement.SQL, c.config.PrefetchRows = verbFirst(statement.SQL), cmp.Or(c.db.prefetch, unknownRows)
+	statement := statements[len(statements)-1]
+	statement.SQL = verbFirst(statement.SQL)
+	tokens, _ := syntax.Scan(statement.SQL) // It has been scanned before.
+	if err := c.refuseMaskedQuery(ctx, statement.SQL, !tokens.Code().At(0).Is("SELECT", "WITH")); err != nil {
+		return err
+	}
+	return c.undoing(ctx, func() error { return c.runOnce(ctx, statement, describe, visit) })
+}
+
+// undoing runs a user's statement, and rolls back whatever it has written. Its procedures cannot
+// commit, which would also end a read-only transaction.
+func (c *conn) undoing(ctx context.Context, run func() error) error {
+	const allowCommit = "ALTER SESSION ENABLE COMMIT IN PROCEDURE"
+	err := c.run(ctx, "ALTER SESSION DISABLE COMMIT IN PROCEDURE")
+	switch {
+	case err != nil:
+	case c.readOnly:
+		err = run()
+	default:
+		err = c.RolledBack(ctx, run)
+	}
+	if err == nil {
+		return c.run(ctx, allowCommit)
+	}
+	// The state of the transaction is unknown, and logging off would commit it.
+	c.HangUp()
+	return err
+}
+
+func (c *conn) runOnce(ctx context.Context, statement engine.Statement, describe func([]engine.Column) error, visit func(value.Row) error) error {
+	read := results{c.db.dialect, true}
+	c.config.PrefetchRows = cmp.Or(c.db.prefetch, unknownRows)
 	return c.watched(ctx, func() error {
 		at := slices.IndexFunc(statement.Args, func(arg engine.Arg) bool { return arg.Column == cursorColumn })
 		if at < 0 {

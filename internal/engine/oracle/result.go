@@ -101,7 +101,9 @@ func (results) Scan(dst []byte, column *engine.Column, read any, v *value.Value)
 		return rules{}.Scan(dst, column, read, v)
 	}
 	if own.family == zonedTimestamp {
-		at = at.UTC()
+		// The offset of a region may have had seconds, which the server's have not.
+		_, offset := at.Zone()
+		at = at.In(time.FixedZone("", offset/60*60))
 	}
 	// The driver passes on the server's year, whose count before Christ has no zero.
 	year, layout := at.Year(), "-01-02 15:04:05.000000000"
@@ -111,5 +113,9 @@ func (results) Scan(dst []byte, column *engine.Column, read any, v *value.Value)
 	if year < 0 {
 		dst, year = append(dst, '-'), -year
 	}
-	return at.AppendFormat(fmt.Appendf(dst, "%04d", year), layout), nil
+	dst = at.AppendFormat(fmt.Appendf(dst, "%04d", year), layout)
+	if own.family == zonedTimestamp {
+		dst = appendOffset(dst, at)
+	}
+	return dst, nil
 }

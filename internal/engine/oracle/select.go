@@ -10,16 +10,19 @@ import (
 	"github.com/rowferry/rowferry/internal/value"
 )
 
+// textColumn takes a value of any type as the driver spells it.
+var textColumn = (&native{family: characters}).column("text", true)
+
 // selectTexts is sqlconn.Select by way of Query, which can be interrupted and sets
 // the rows of a round trip. Every value is text, and NULL is empty.
 func selectTexts[T any](ctx context.Context, c *conn, fields func(*T) []*string, sql string, args ...string) (items []T, err error) {
-	text, statement := (&native{family: characters}).column("text", true), engine.Plain(sql)
+	statement := engine.Plain(sql)
 	for _, arg := range args {
-		statement.Args = append(statement.Args, engine.Arg{Column: &text, Field: []byte(arg)})
+		statement.Args = append(statement.Args, engine.Arg{Column: &textColumn, Field: []byte(arg)})
 	}
 	var item T
 	places := fields(&item)
-	err = c.Query(ctx, statement, slices.Repeat([]engine.Column{text}, len(places)), func(row value.Row) error {
+	err = c.Query(ctx, statement, slices.Repeat([]engine.Column{textColumn}, len(places)), func(row value.Row) error {
 		for i, field := range row {
 			*places[i] = string(field)
 		}

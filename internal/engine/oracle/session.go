@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	goora "github.com/sijms/go-ora/v2"
 	"github.com/sijms/go-ora/v2/configurations"
@@ -32,6 +34,8 @@ type conn struct {
 	ddlWait string
 	// moment is the system change number that a reader has gone back to, if it has.
 	moment string
+	// readOnly is set for a reader whose snapshot is its transaction.
+	readOnly bool
 }
 
 // prefetchFor gives the rows to fetch at once.
@@ -73,19 +77,25 @@ func (c *conn) Exec(ctx context.Context, statement engine.Statement) (matched in
 	return matched, err
 }
 
+// Query refuses a masked column only when it is read, so that a stream's steps may leave it out.
 func (c *conn) Query(ctx context.Context, statement engine.Statement, columns []engine.Column, visit func(value.Row) error) error {
+	if err := c.db.refuseMasked(columns); err != nil {
+		return err
+	}
 	c.config.PrefetchRows = c.db.prefetchFor(columns)
 	columns, visit = c.db.withLengths(columns, visit)
 	return c.watched(ctx, func() error { return c.Session.Query(ctx, statement, columns, visit) })
 }
 
-// withLengths expects the length that Select puts after each LOB, and uses it to
-// tell an empty one from NULL.
+// withLengths expects the length that Select puts after each LOB, and uses it to tell an empty
+// one from NULL. The driver may also give only the start of one, and say nothing of it.
 func (d dialect) withLengths(columns []engine.Column, visit func(value.Row) error) ([]engine.Column, func(value.Row) error) {
 	var read []engine.Column
 	lobs := make([]bool, len(columns))
 	for i, column := range columns {
-		if read, lobs[i] = append(read, column), nativeOf(column).lob; lobs[i] {
+		own := nativeOf(column)
+		read, lobs[i] = append(read, column), own.lob || own.family == document
+		if lobs[i] {
 			read = append(read, engine.Own(d, column.Name, value.Int64))
 		}
 	}
@@ -99,14 +109,31 @@ func (d dialect) withLengths(columns []engine.Column, visit func(value.Row) erro
 				continue
 			}
 			length := fields[0]
-			if fields = fields[1:]; length != nil && len(row[i]) == 0 {
-				if row[i] = []byte{}; string(length) != "0" {
-					return fmt.Errorf("column %s: the server sent nothing for a LOB of length %s", columns[i].Name, length)
-				}
+			fields = fields[1:]
+			if length == nil {
+				continue
+			}
+			if row[i] == nil {
+				row[i] = []byte{}
+			}
+			if sent := lobLength(columns[i], row[i]); sent < integer(string(length)) {
+				return fmt.Errorf("column %s: the driver gave only %d of a value's length of %s, as it may for JSON; read a view that converts the column to a plain LOB",
+					columns[i].Name, sent, length)
 			}
 		}
 		return visit(row)
 	}
+}
+
+// lobLength counts at least as the server does: bytes of binary, and UTF-16 units of text.
+func lobLength(column engine.Column, field []byte) (length int) {
+	if column.Type.Kind == value.Bytes || !utf8.Valid(field) {
+		return len(field)
+	}
+	for _, char := range string(field) {
+		length += utf16.RuneLen(char)
+	}
+	return length
 }
 
 func (c *conn) Transact(ctx context.Context, work func() error) error {

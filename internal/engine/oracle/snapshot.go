@@ -27,6 +27,7 @@ func readOnly(ctx context.Context, c *conn) error {
 	if err := c.hold(); err != nil {
 		return err
 	}
+	c.readOnly = true
 	return c.run(ctx, "SET TRANSACTION READ ONLY")
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/engine/sqlconn"
 )
 
 // The live table stays, with all that hangs on it. The shadow has one partition,
@@ -89,6 +90,7 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 	// Statistics change places with the rows.
 	p.Finish = append(p.Finish, fmt.Sprintf("BEGIN DBMS_STATS.GATHER_TABLE_STATS(%s, %s, granularity => 'PARTITION'); END;",
 		engine.Literal(quote(request.Shadow.Schema)), engine.Literal(quote(request.Shadow.Name))))
+	p.Notices = sqlconn.UnfiredTriggers(table)
 	p.GuardRows = []string{"LOCK TABLE " + live + " IN EXCLUSIVE MODE WAIT 2"}
 	p.SwapPlan.Switch = []string{"ALTER TABLE " + p.shadow + " EXCHANGE PARTITION whole WITH TABLE " + live + " INCLUDING INDEXES WITHOUT VALIDATION"}
 	return p.SwapPlan, nil

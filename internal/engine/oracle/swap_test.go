@@ -112,3 +112,24 @@ func TestDictionaryDecidesWhatIsLeftOfASwap(t *testing.T) {
 		}
 	}
 }
+
+func TestSwapTellsOfTriggers(t *testing.T) {
+	plan, err := sales.with(tableQuery, "5|STAMP").open(t, &sqlcheck.Log{}).PlanSwap(t.Context(), salesRequest(true))
+	if err != nil || len(plan.Notices) != 1 || !strings.Contains(plan.Notices[0], "trigger STAMP") {
+		t.Errorf("got %+v, %v", plan, err)
+	}
+}
+
+// A blocker is ended only if two looks find it with the same ID.
+func TestBlockersAreKnownByTheirTransactions(t *testing.T) {
+	look := func(row string) engine.Blocker {
+		found, err := sales.with(blockersQuery, row).open(t, &sqlcheck.Log{}).Blockers(t.Context(), []engine.TableName{{Schema: "S", Name: "SALES"}})
+		if err != nil || len(found) != 1 {
+			t.Fatalf("got %v, %v", found, err)
+		}
+		return found[0]
+	}
+	if first, next := look("9,40|APP|till|3.7.100"), look("9,40|APP|till|3.7.101"); first.ID == next.ID || first.End != next.End {
+		t.Errorf("two transactions of one session are %+v and %+v", first, next)
+	}
+}

@@ -56,6 +56,8 @@ type native struct {
 	// identity is how the column is generated, in the words of its definition.
 	identity string
 	declared string
+	// unmaskedBy is the privilege that this user would need to read the true values, if any.
+	unmaskedBy string
 }
 
 func (*native) NativeColumn() {}
@@ -165,6 +167,11 @@ func (n *native) column(name string, nullable bool) engine.Column {
 	return engine.Column{Name: name, Type: n.meaning, Codec: n, Native: n, Declared: n.declared, Nullable: nullable}
 }
 
+// KeepsOffsets is as for value.Zoned. A LOCAL time zone is the session's, and not the value's.
+func (n *native) KeepsOffsets() bool {
+	return n.family == zonedTimestamp && !strings.Contains(n.name, "LOCAL")
+}
+
 // isLarge reports whether values have no useful bound, and no index can hold them.
 func (n *native) isLarge() bool { return n.lob || n.long || n.family == document }
 
@@ -172,17 +179,25 @@ func (d dialect) Adapt(column engine.Column, key bool) engine.Column {
 	from, own := column.Native.(*native)
 	if own && d.keeps(from, key) {
 		kept := *from
-		if kept.identity = ""; kept.national {
+		kept.identity, kept.unmaskedBy = "", ""
+		if kept.national {
 			kept.charset = d.nationalText
 		} else {
 			kept.charset = d.text
 		}
-		return kept.column(column.Name, column.Nullable)
+		adapted := kept.column(column.Name, column.Nullable)
+		if from.KeepsOffsets() {
+			adapted.Loses = "the name of a value's time zone region, only its offset"
+		}
+		return adapted
 	}
-	adapted := d.describe(d.holder(column.Type, key))
 	// Where the source has empty values, this column will have NULLs.
 	empties := column.Type.Kind == value.Bytes || (column.Type.Kind == value.Text && !column.Type.Padded)
-	return adapted.column(column.Name, column.Nullable || (empties && (!own || from.isLarge())))
+	adapted := d.describe(d.holder(column.Type, key)).column(column.Name, column.Nullable || (empties && (!own || from.isLarge())))
+	if own && from.family == document {
+		adapted.Loses = "the type " + from.name + ", only its text"
+	}
+	return adapted
 }
 
 // keeps reports whether the type of an Oracle column serves here too.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	goora "github.com/sijms/go-ora/v2"
+	"github.com/sijms/go-ora/v2/configurations"
 
 	"github.com/rowferry/rowferry/internal/suggest"
 )
@@ -29,7 +30,9 @@ const (
 // settings is what a URL asks for.
 type settings struct {
 	// driverURL holds secrets.
-	driverURL      string
+	driverURL string
+	// clearURL is driverURL without the native encryption that we have asked for by default, if we have.
+	clearURL       string
 	connectTimeout time.Duration
 	// addresses counts those that are tried in turn.
 	addresses int
@@ -38,6 +41,8 @@ type settings struct {
 	prefetch int
 	// unsynchronized lets each statement read at its own moment.
 	unsynchronized bool
+	// copiesMasks is set if the user takes masked values for data.
+	copiesMasks bool
 }
 
 // options maps ours to the driver's; an empty name is not passed on. The
@@ -50,10 +55,13 @@ var options = map[string]string{
 	"auth_type": "AUTH TYPE", "os_user": "OS USER", "os_password": "OS PASSWORD", "domain": "DOMAIN",
 	"dba_privilege": "DBA PRIVILEGE", "proxy_client_name": "PROXY CLIENT NAME",
 	"program": "PROGRAM", "timeout": "TIMEOUT",
-	"connect_timeout": "", "prefetch_rows": "", "schema": "", "snapshot": "",
+	"connect_timeout": "", "prefetch_rows": "", "schema": "", "snapshot": "", "masked": "",
 }
 
-var plainAddress = regexp.MustCompile(`(?i)\(\s*PROTOCOL\s*=\s*TCP\s*\)`)
+var (
+	plainAddress  = regexp.MustCompile(`(?i)\(\s*PROTOCOL\s*=\s*TCP\s*\)`)
+	secureAddress = regexp.MustCompile(`(?i)\(\s*PROTOCOL\s*=\s*TCPS\s*\)`)
+)
 
 // parseURL never repeats a value in an error, since a mistyped password may be anywhere.
 func parseURL(text string) (settings, error) {
@@ -90,8 +98,19 @@ func parseURL(text string) (settings, error) {
 	}
 	address.Host, address.RawQuery = net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), defaultPort)), passed.Encode()
 	s.driverURL = address.String()
-	err = s.checkWithDriver()
-	return s, err
+	config, err := s.checkWithDriver()
+	if err != nil {
+		return s, err
+	}
+	s.addresses = len(config.Servers)
+	// A server refuses native encryption inside TLS.
+	if !config.SSL && !passed.Has("ENCRYPTION") && !secureAddress.MatchString(passed.Get("connStr")) {
+		passed.Set("ENCRYPTION", "REQUESTED")
+		passed.Set("DATA INTEGRITY", cmp.Or(passed.Get("DATA INTEGRITY"), "REQUESTED"))
+		address.RawQuery = passed.Encode()
+		s.clearURL, s.driverURL = s.driverURL, address.String()
+	}
+	return s, nil
 }
 
 // take checks an option, and gives the value for the driver.
@@ -121,6 +140,11 @@ func (s *settings) take(name, given string) (string, error) {
 		if !strings.EqualFold(given, "os") && !strings.EqualFold(given, "tcps") {
 			return "", errors.New("must be os or tcps")
 		}
+	case "masked":
+		if given != "refuse" && given != "copy" {
+			return "", errors.New("must be refuse or copy")
+		}
+		s.copiesMasks = given == "copy"
 	case "schema":
 		if s.schema = strings.Trim(given, `"`); s.schema == given {
 			s.schema = strings.ToUpper(given)
@@ -147,20 +171,19 @@ func login(user *url.Userinfo, passed url.Values) (*url.Userinfo, error) {
 	}
 }
 
-func (s *settings) checkWithDriver() (err error) {
+func (s *settings) checkWithDriver() (config *configurations.ConnectionConfig, err error) {
 	defer func() {
 		// The driver indexes into a wallet's bytes unchecked.
 		if recover() != nil {
 			err = errors.New("the wallet cannot be read; name a folder with cwallet.sso, or with ewallet.p12 and give wallet_password")
 		}
 	}()
-	config, err := goora.ParseConfig(s.driverURL)
-	if err != nil {
-		if _, echoes := errors.AsType[*url.Error](err); echoes {
-			return errors.New("the URL is not valid; " + urlForm)
-		}
-		return fmt.Errorf("the URL is not valid: %w; %s", err, urlForm)
+	config, err = goora.ParseConfig(s.driverURL)
+	if _, echoes := errors.AsType[*url.Error](err); echoes {
+		return nil, errors.New("the URL is not valid; " + urlForm)
 	}
-	s.addresses = len(config.Servers)
-	return nil
+	if err != nil {
+		return nil, fmt.Errorf("the URL is not valid: %w; %s", err, urlForm)
+	}
+	return config, nil
 }

@@ -78,3 +78,20 @@ func TestSilentServerTimesOut(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestNativeEncryptionIsAskedForByDefault(t *testing.T) {
+	const accepted, requested, required = 0, 2, 3
+	for options, want := range map[string]int{
+		"": requested, "descriptor=" + url.QueryEscape(descriptor): requested, "encryption=required": required, "encryption=accepted": accepted,
+		"ssl=true": accepted, "descriptor=" + url.QueryEscape(strings.ReplaceAll(descriptor, "TCP", "TCPS")): accepted,
+	} {
+		parsed, err := parseURL("oracle://etl:secret@db.example/erp?" + options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := goora.ParseConfig(parsed.driverURL)
+		if err != nil || got.EncServiceLevel != want || (parsed.clearURL != "") != (want == requested) {
+			t.Errorf("%q: got level %d, %v; want %d", options, got.EncServiceLevel, err, want)
+		}
+	}
+}

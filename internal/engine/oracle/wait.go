@@ -35,23 +35,29 @@ func (c *conn) Briefly(ctx context.Context, wait time.Duration, work func() erro
 	return cmp.Or(err, c.run(ctx, outer))
 }
 
-// Readers take no locks, so only writers are ever in the way.
-const blockersQuery = `SELECT DISTINCT s.sid || ',' || s.serial#, s.username, s.program FROM v$locked_object l, v$session s, all_objects o
+// Readers take no locks, so only writers are ever in the way. One that has locked a table and written
+// nothing has no transaction's number yet, and is known by the last statement that it has run.
+const blockersQuery = `SELECT DISTINCT s.sid || ',' || s.serial#, s.username, s.program,
+	l.xidusn || '.' || l.xidslot || '.' || l.xidsqn || CASE l.xidusn WHEN 0 THEN ' ' || s.prev_sql_id || ' ' || s.prev_exec_id END
+FROM v$locked_object l, v$session s, all_objects o
 WHERE s.sid = l.session_id AND o.object_id = l.object_id AND o.owner = :1 AND o.object_name = :2
 	AND s.type = 'USER' AND s.sid <> SYS_CONTEXT('USERENV', 'SID')`
 
 // Blockers implements engine.Definer. It finds none without a grant on the two V$ views.
 func (c *conn) Blockers(ctx context.Context, tables []engine.TableName) (blockers []engine.Blocker, err error) {
-	type session struct{ id, user, program string }
+	type session struct{ id, user, program, transaction string }
 	for _, table := range tables {
-		sessions, err := about(ctx, c, func(s *session) []*string { return []*string{&s.id, &s.user, &s.program} }, blockersQuery, table)
+		sessions, err := about(ctx, c, func(s *session) []*string { return []*string{&s.id, &s.user, &s.program, &s.transaction} }, blockersQuery, table)
 		if err != nil && !hasCode(err, noSuchTable) {
 			return nil, err
 		}
 		for _, s := range sessions {
-			blocker := engine.Blocker{ID: s.id, Who: fmt.Sprintf("session %s of %s (%s)", s.id, s.user, s.program), End: "ALTER SYSTEM KILL SESSION '" + s.id + "' IMMEDIATE"}
+			blocker := engine.Blocker{
+				ID: s.id + " " + s.transaction, Who: fmt.Sprintf("session %s of %s (%s)", s.id, s.user, s.program),
+				End: "ALTER SYSTEM KILL SESSION '" + s.id + "' IMMEDIATE",
+			}
 			// Ending a session twice is an error.
-			if !slices.Contains(blockers, blocker) {
+			if !slices.ContainsFunc(blockers, func(b engine.Blocker) bool { return b.End == blocker.End }) {
 				blockers = append(blockers, blocker)
 			}
 		}

@@ -3,6 +3,7 @@ package oracle
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,11 +58,40 @@ func (d dialect) narrowKey(table *engine.Table) {
 	}
 }
 
-func (dialect) keepBuildableIndexes(table *engine.Table) {
-	const mostColumns = 32
+// An index's entry must fit in about three quarters of a block of 8 kB.
+const mostIndexBytes = 6398
+
+var declaredSize = regexp.MustCompile(`(?i)^\s*(N?)(?:VARCHAR2?|CHAR|RAW)\s*\(\s*(\d+)\s*(CHAR)?`)
+
+// indexBytes is the most that a column takes in an index. It goes by the declared type, which may be the user's.
+func (d dialect) indexBytes(column engine.Column) int {
+	const widestOther, overhead = 22, 1
+	own, size := nativeOf(column), declaredSize.FindStringSubmatch(column.Declared)
+	switch {
+	case strings.HasSuffix(strings.ToUpper(column.Declared), "LOB"):
+		return mostIndexBytes + overhead
+	case size == nil:
+		return widestOther + overhead
+	case own.declared == column.Declared:
+		return own.bytes + overhead
+	case size[1] != "":
+		return min(2*integer(size[2]), mostVarcharBytes) + overhead
+	case size[3] != "" && d.text.isUnicode():
+		return min(4*integer(size[2]), mostVarcharBytes) + overhead
+	default:
+		return integer(size[2]) + overhead
+	}
+}
+
+// keepBuildableIndexes leaves out here what the server would refuse later, so that the user is told.
+func (d dialect) keepBuildableIndexes(table *engine.Table) {
+	const mostColumns, rowAddress = 32, 7
 	table.Indexes = slices.DeleteFunc(table.Indexes, func(index engine.Index) bool {
-		return !index.Primary && (len(index.Columns) > mostColumns ||
-			slices.ContainsFunc(table.Named(index.Columns), func(c engine.Column) bool { return strings.HasSuffix(strings.ToUpper(c.Declared), "LOB") }))
+		total := rowAddress
+		for _, column := range table.Named(index.Columns) {
+			total += d.indexBytes(column)
+		}
+		return !index.Primary && (len(index.Columns) > mostColumns || total > mostIndexBytes)
 	})
 	for i, index := range table.Indexes {
 		// Elsewhere (1, NULL) may repeat. Here it may not, and nor may NULL in a descending index.
@@ -71,6 +101,19 @@ func (dialect) keepBuildableIndexes(table *engine.Table) {
 		if strings.Contains(index.Name, `"`) {
 			table.Indexes[i].Name = ""
 		}
+	}
+	// The server builds only the first index on a list of columns, which must therefore be the strictest.
+	slices.SortStableFunc(table.Indexes, func(a, b engine.Index) int { return strictness(b) - strictness(a) })
+}
+
+func strictness(index engine.Index) int {
+	switch {
+	case index.Primary:
+		return 2
+	case index.Unique:
+		return 1
+	default:
+		return 0
 	}
 }
 
@@ -117,8 +160,10 @@ func (c *conn) buildIndex(ctx context.Context, shadow, table engine.TableName, i
 		}
 		err := c.run(ctx, engine.CreateIndex(c.db, quoteTable(engine.TableName{Schema: shadow.Schema, Name: name}), quoteTable(shadow), index))
 		switch {
-		case err == nil || hasCode(err, alreadyIndexed, indexKeyTooLong):
+		case err == nil || hasCode(err, alreadyIndexed):
 			return nil
+		case hasCode(err, indexKeyTooLong):
+			return fmt.Errorf("creating index %s: %w; give its columns shorter types, or create the table yourself", name, err)
 		case !hasCode(err, nameTaken):
 			return fmt.Errorf("creating index %s: %w", name, err)
 		}

@@ -31,7 +31,7 @@ final class Cursor {
         while (result.next()) {
             Object[] row = new Object[types.length];
             for (int i = 0; i < row.length; i++) {
-                row[i] = Values.read(result, i + 1, types[i]);
+                row[i] = session.sent(names[i], types[i], Values.read(result, i + 1, types[i]));
                 // H2 does not say which columns are national, so their values decide.
                 national[i] |= row[i] instanceof String text && !encoder.canEncode(text);
             }
@@ -66,7 +66,7 @@ final class Cursor {
             for (int i = 0; i < row.length; i++) {
                 // As in Oracle, an empty LOB that is sent with its row looks like NULL.
                 wire.value(row[i] == null ? new byte[0]
-                    : row[i] instanceof String text ? text.getBytes(national[i] ? Values.NATIONAL : session.charset) : (byte[]) row[i]);
+                    : row[i] instanceof String text ? (national[i] ? Values.national(text) : text.getBytes(session.charset)) : (byte[]) row[i]);
                 wire.zeros(isLob(types[i]) ? 2 : 0);
             }
         }

@@ -92,6 +92,14 @@ public final class Functions {
         return LocalDateTime.of(n[1], n[2], n[3], n[4], n[5], n[6], n[7]);
     }
 
+    public static OffsetDateTime toZonedTimestamp(String text, String format) {
+        if (text == null) {
+            return null;
+        }
+        int zone = text.lastIndexOf(' ');
+        return toTimestamp(text.substring(0, zone), format.replace(" TZH:TZM", "")).atOffset(ZoneOffset.of(text.substring(zone + 1)));
+    }
+
     public static OffsetDateTime fromZone(LocalDateTime time, String zone) {
         return time == null ? null : time.atOffset(ZoneOffset.of(zone));
     }

@@ -6,7 +6,7 @@ import org.h2.tools.SimpleResultSet;
 
 /**
  * One login. Each user has an H2 database of their own. The service's name may hold words that
- * change the server: WE8MSWIN1252, no_crypto, flashback and old.
+ * change the server: WE8MSWIN1252, no_crypto, flashback, old, and redacting and cutting, for which see sent.
  */
 final class Session implements AutoCloseable {
     private static final Map<String, Database> DATABASES = new ConcurrentHashMap<>();
@@ -42,6 +42,20 @@ final class Session implements AutoCloseable {
 
     boolean hasWideClobs() {
         return charsetId == 873;
+    }
+
+    /**
+     * Gives a value as rowferry receives it. Redacting hides whatever draws on a column named SECRET, and
+     * cutting gives only the start of a CLOB, as the driver does with JSON.
+     */
+    Object sent(String label, int type, Object value) {
+        if (recorded && service.contains("redacting") && label.contains("SECRET")) {
+            return type == Values.NUMBER ? new byte[] {(byte) 0x80} : " ";
+        }
+        if (recorded && service.contains("cutting") && type == Values.CLOB && value instanceof String text) {
+            return text.substring(0, Math.min(text.length(), 0x8000));
+        }
+        return value;
     }
 
     private static Connection connect(String user) throws SQLException {

@@ -36,7 +36,8 @@ final class Values {
             case FLOAT -> sortable(ByteBuffer.allocate(4).putFloat(rows.getFloat(column)).array());
             case DOUBLE -> sortable(ByteBuffer.allocate(8).putDouble(rows.getDouble(column)).array());
             case RAW, BLOB -> rows.getBytes(column);
-            case TIMESTAMP, ZONED -> encode(rows.getObject(column, LocalDateTime.class));
+            case TIMESTAMP -> encode(rows.getObject(column, LocalDateTime.class));
+            case ZONED -> encode(rows.getObject(column, OffsetDateTime.class));
             default -> rows.getString(column);
         };
     }
@@ -53,6 +54,19 @@ final class Values {
         int year = t.getYear();
         return ByteBuffer.allocate(11).put(new byte[] {(byte) (year / 100 + 100), (byte) (year % 100 + 100), (byte) t.getMonthValue(),
             (byte) t.getDayOfMonth(), (byte) (t.getHour() + 1), (byte) (t.getMinute() + 1), (byte) (t.getSecond() + 1)}).putInt(t.getNano()).array();
+    }
+
+    /** A time with a zone is its UTC, and then the hours and minutes of its offset. */
+    private static byte[] encode(OffsetDateTime t) {
+        int minutes = t.getOffset().getTotalSeconds() / 60;
+        return ByteBuffer.allocate(13).put(encode(Functions.extractUtc(t))).put((byte) (minutes / 60 + 20)).put((byte) (minutes % 60 + 60)).array();
+    }
+
+    /** Java's encoder would replace half of a surrogate pair, which Oracle sends as it is stored. */
+    static byte[] national(String text) {
+        var units = ByteBuffer.allocate(2 * text.length());
+        units.asCharBuffer().put(text);
+        return units.array();
     }
 
     /** A NUMBER is a power of 100 and pairs of digits, all complemented if it is negative. */

@@ -17,6 +17,7 @@ CREATE ALIAS TO_TIMESTAMP DETERMINISTIC FOR 'Functions.toTimestamp';
 CREATE ALIAS TO_NUMBER DETERMINISTIC FOR 'Functions.toNumber';
 CREATE ALIAS TO_BINARY_DOUBLE DETERMINISTIC FOR 'Functions.toDouble';
 CREATE ALIAS TO_BINARY_FLOAT DETERMINISTIC FOR 'Functions.toFloat';
+CREATE ALIAS TO_TIMESTAMP_TZ DETERMINISTIC FOR 'Functions.toZonedTimestamp';
 CREATE ALIAS FROM_TZ DETERMINISTIC FOR 'Functions.fromZone';
 CREATE ALIAS SYS_EXTRACT_UTC FOR 'Functions.extractUtc';
 CREATE ALIAS LENGTHB FOR 'Functions.lengthInBytes';
@@ -70,6 +71,8 @@ FROM information_schema.triggers;
 CREATE TABLE all_policies (object_owner VARCHAR, object_name VARCHAR, sel VARCHAR DEFAULT 'YES', enable VARCHAR DEFAULT 'YES');
 CREATE TABLE all_dependencies (owner VARCHAR, name VARCHAR, referenced_owner VARCHAR, referenced_name VARCHAR);
 CREATE TABLE all_synonyms (owner VARCHAR, synonym_name VARCHAR, table_owner VARCHAR, table_name VARCHAR);
+CREATE TABLE all_sec_relevant_cols (object_owner VARCHAR, object_name VARCHAR, sec_rel_column VARCHAR, column_option VARCHAR DEFAULT 'ALL_ROWS');
+CREATE TABLE all_tab_privs (grantee VARCHAR, table_schema VARCHAR, table_name VARCHAR);
 CREATE TABLE session_privs (privilege VARCHAR);
 
 CREATE VIEW all_constraints AS

@@ -1,0 +1,109 @@
+package oracle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/engine/sqlconn"
+	"github.com/rowferry/rowferry/internal/value"
+)
+
+// Data Redaction gives made-up values, and a policy on columns gives NULL, without an error.
+
+// The privileges that lift each kind of policy.
+const (
+	exemptRedaction = "EXEMPT REDACTION POLICY"
+	exemptAccess    = "EXEMPT ACCESS POLICY"
+)
+
+const nulledQuery = `SELECT sec_rel_column FROM all_sec_relevant_cols WHERE object_owner = :1 AND object_name = :2 AND column_option = 'ALL_ROWS'`
+
+// describeNulled marks the columns that a policy of some underlying objects shows as NULL. A view's go by their names.
+func (c *conn) describeNulled(ctx context.Context, table *engine.Table, guarded []engine.TableName) error {
+	for _, object := range guarded {
+		names, err := c.values(ctx, nulledQuery, object.Schema, object.Name)
+		if err != nil {
+			return err
+		}
+		for _, column := range table.Columns {
+			if slices.Contains(names, column.Name) {
+				nativeOf(column).unmaskedBy = exemptAccess
+			}
+		}
+	}
+	return nil
+}
+
+// probeRedaction goes by the rule that an expression over a redacted column is fully redacted, which makes
+// a number zero. The dictionary lists such columns only to an administrator.
+func (c *conn) probeRedaction(ctx context.Context, table *engine.Table) error {
+	// No other type can be redacted.
+	columns := slices.DeleteFunc(slices.Clone(table.Columns), func(column engine.Column) bool {
+		own := nativeOf(column)
+		return own.long || own.family == spelled || own.family == document || own.family == unreadable
+	})
+	if c.db.unredacted || len(columns) == 0 {
+		return nil
+	}
+	args := engine.NewArgs(c.db)
+	positive := engine.List(columns, func(column engine.Column) string { return "1 + SIGN(NVL(LENGTH(" + quote(column.Name) + "), 0))" })
+	probe := args.Statement("SELECT " + positive + " FROM " + args.Table(table) + " WHERE ROWNUM = 1")
+	err := c.Query(ctx, probe, slices.Repeat([]engine.Column{textColumn}, len(columns)), func(row value.Row) error {
+		for i, field := range row {
+			if answer := string(field); answer != "1" && answer != "2" {
+				nativeOf(columns[i]).unmaskedBy = exemptRedaction
+			}
+		}
+		return nil
+	})
+	if hasCode(err, unfitForRedaction) {
+		for _, column := range columns {
+			nativeOf(column).unmaskedBy = exemptRedaction
+		}
+	}
+	// A table that the server will not read is refused when its rows are needed.
+	if refused(err) {
+		return nil
+	}
+	return err
+}
+
+func isMasked(column engine.Column) bool { return nativeOf(column).unmaskedBy != "" }
+
+// refuseMasked fails for a column whose values would not be the true ones.
+func (db *database) refuseMasked(columns []engine.Column) error {
+	at := slices.IndexFunc(columns, isMasked)
+	if at < 0 || db.copiesMasks {
+		return nil
+	}
+	return fmt.Errorf("column %s is masked for this user, who does not read its true values; have a DBA run GRANT %s TO %s, "+
+		"leave the column out, or add masked=copy to the URL to take the masks for data", columns[at].Name, nativeOf(columns[at]).unmaskedBy, quote(db.user))
+}
+
+// refuseMaskedQuery is for a query that runs once, and so cannot be probed. It goes by the query's words.
+// A procedure may give any column of what it reads.
+func (c *conn) refuseMaskedQuery(ctx context.Context, sql string, procedural bool) error {
+	if c.db.copiesMasks {
+		return nil
+	}
+	mentioned, err := c.mentionedBy(ctx, sql)
+	if err != nil {
+		return err
+	}
+	names, err := c.underlying(ctx, mentioned)
+	if err != nil {
+		return err
+	}
+	tables := make([]*engine.Table, len(names))
+	for i, name := range names {
+		if tables[i], err = c.findColumns(ctx, name); err != nil {
+			return err
+		}
+	}
+	if err := c.describePolicies(ctx, tables); err != nil {
+		return err
+	}
+	return c.db.refuseMasked(sqlconn.Selected(syntax, sql, tables, procedural))
+}
