@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/ext/fts5"
+
 	"github.com/rowferry/rowferry/internal/engine/enginetest"
 )
 
@@ -119,4 +122,87 @@ func TestSQLiteFileIsCreatedOnlyBySyncingToIt(t *testing.T) {
 	}
 	p.Run("sync").Wrote(t, counts{Inserted: 3})
 	enginetest.Join(p.Target, enginetest.NewDB(t, sqlite)).Reach(counts{Inserted: 3}, items, itemRows(1, 3)...)
+}
+
+func TestSQLiteSaysThatItDropsTheSignOfZero(t *testing.T) {
+	p := newPair(t, postgres, sqlite)
+	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, v float8, w float8)", "INSERT INTO t VALUES (1, '-0', 0), (2, '-0', 0)")
+	outcome := p.Run("sync")
+	if outcome.Wrote(t, counts{Inserted: 2}); outcome.Notices("minus zero") != 1 {
+		t.Errorf("want one notice from %v", outcome)
+	}
+	p.With("--repair").Sync(counts{})
+	p.Diff(enginetest.Tally{Same: 2})
+}
+
+func TestValuesThatSQLiteWouldAlter(t *testing.T) {
+	p := newPair(t, sqlite, sqlite)
+	refusesMisfits(p, []misfit{
+		{"TEXT", "'12345e678901'", "JSON"},
+		{"TEXT", "'1e99999'", "REAL"},
+		{"TEXT", "'2024.10'", "DATE"},
+		{"TEXT", "'00123'", "UUID"},
+	})
+	// A result's declared type is that of only one of its branches.
+	p.Source.Exec("CREATE TABLE a (id INTEGER, v INTEGER)", "CREATE TABLE b (id INTEGER, v TEXT)", "INSERT INTO b VALUES (4711, '007')")
+	p.Target.Exec("CREATE TABLE t (id INTEGER PRIMARY KEY, v INTEGER)")
+	querying(p, "t", "SELECT * FROM a UNION ALL SELECT * FROM b UNION ALL SELECT * FROM a").Refused("4711", "007")
+
+	wide := enginetest.Join(p.Source, enginetest.NewDB(t, sqlite))
+	wide.Target.Exec("PRAGMA encoding = 'UTF-16'; CREATE TABLE first (id)")
+	p.Source.Exec("DROP TABLE misfit_0")
+	refusesMisfits(wide, []misfit{{"TEXT", "CAST(X'FF' AS TEXT)", "TEXT"}})
+}
+
+func TestSQLiteVirtualTables(t *testing.T) {
+	p := newPair(t, sqlite, sqlite)
+	p.Source.Create(items, itemRows(1, 3)...)
+	raw, err := sqlite3.Open(strings.TrimPrefix(p.Source.URL, "sqlite:"))
+	must(t, err)
+	defer raw.Close()
+	must(t, fts5.Register(raw))
+	// The module of the older table is missing, so that is entered as another program would leave it.
+	must(t, raw.Exec(`CREATE VIRTUAL TABLE notes USING fts5(title, body); INSERT INTO notes VALUES ('a', 'b'), ('c', 'd');
+		CREATE TABLE older_content (docid INTEGER PRIMARY KEY, c0a); CREATE TABLE older_segdir (level); CREATE TABLE older_notes (id INTEGER PRIMARY KEY);
+		PRAGMA writable_schema = ON;
+		INSERT INTO sqlite_schema VALUES ('table', 'older', 'older', 0, 'CREATE VIRTUAL TABLE older USING fts4(a)')`))
+	p.Sync(counts{Inserted: 3})
+	p.Target.HasUserTables("items", "older_notes")
+	p.With("--table", "notes", "--key", "title").Sync(counts{Inserted: 2})
+	p.Target.Yields("SELECT * FROM notes", row{"a", "b"}, row{"c", "d"})
+}
+
+func TestAwkwardSQLiteKeysAreLookedUp(t *testing.T) {
+	each(t, sqlite.Methods, func(t *testing.T, method enginetest.Method) {
+		p := newPair(t, sqlite, sqlite).With("--segment-rows", "100")
+		const classes = "CASE n % 4 WHEN 0 THEN n WHEN 1 THEN n + 0.5 WHEN 2 THEN 'k' || n ELSE CAST(n AS BLOB) END"
+		var tables []string
+		for i, key := range [][2]string{
+			{"TEXT COLLATE NOCASE", "substr('aBéZ_', n % 5 + 1, 1) || n"},
+			{"TEXT COLLATE RTRIM", "n || substr('  ', 1, n % 3)"},
+			{"TEXT", "(n / 2) || char(0) || (n % 2)"},
+			{"", "iif(n = 1, -0.0, iif(n % 2, '' || (n + 1), n))"},
+			{"", classes},
+			{"NUMERIC", classes},
+			{"REAL", "iif(n = 1, 9e999, n / 7.0)"},
+		} {
+			for j, columns := range []string{"k, part", "part, k"} {
+				name := fmt.Sprint("t", i, "_", j)
+				p.Source.Exec(fmt.Sprintf(`CREATE TABLE %s (n INT, part INT NOT NULL, k %s NOT NULL, v INT, PRIMARY KEY (%s));
+					WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 60)
+					INSERT INTO %[1]s SELECT n, column1, %[4]s, 0 FROM numbers, (VALUES (1), (2), (3), (4), (5))`, name, key[0], columns, key[1]))
+				tables = append(tables, name)
+			}
+		}
+		p.Detecting(method).Sync(counts{Inserted: 300 * len(tables)})
+		for _, name := range tables {
+			p.Source.Exec("UPDATE " + name + " SET v = 1 WHERE n <= 4; DELETE FROM " + name + " WHERE n = 20")
+		}
+		p.Diff(enginetest.Tally{Different: 20 * len(tables), OnlyTarget: 5 * len(tables), Same: 275 * len(tables)})
+		p.Detecting(method).Sync(counts{Updated: 20 * len(tables), Deleted: 5 * len(tables)})
+		for _, name := range tables {
+			query := "SELECT n, part, typeof(k), hex(k), v FROM " + name
+			p.Target.Yields(query, p.Source.Query(query)...)
+		}
+	})
 }

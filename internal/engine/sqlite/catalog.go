@@ -11,11 +11,20 @@ import (
 
 const yes = "1"
 
+// SQLite knows the inner tables of a virtual table only if it has the module. This build lacks FTS3, FTS4 and Geopoly.
+const listQuery = `
+WITH unknown AS MATERIALIZED (
+	SELECT name || '_' || column1 AS name FROM sqlite_schema JOIN (VALUES
+		('content', 'fts'), ('segments', 'fts'), ('segdir', 'fts'), ('docsize', 'fts'), ('stat', 'fts'), ('node', 'geopoly'), ('parent', 'geopoly'), ('rowid', 'geopoly'))
+	WHERE type = 'table' AND rootpage = 0 AND sql LIKE '%USING%' || column2 || '%' AND sql NOT LIKE '%USING%fts5%')
+SELECT name, type <> 'table', type = 'shadow' OR name IN (SELECT name FROM unknown) FROM pragma_table_list
+WHERE schema = 'main' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name`
+
 func (c *conn) List(ctx context.Context) (listing engine.Listing, err error) {
-	rows, err := c.texts(ctx, `SELECT name, type <> 'table', type = 'shadow' FROM pragma_table_list
-		WHERE schema = 'main' AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name`)
+	rows, err := c.texts(ctx, listQuery)
 	for _, row := range rows {
-		listing.Tables = append(listing.Tables, engine.Listed{Name: engine.TableName{Name: row[0]}, Visible: true, ByNameOnly: row[1] == yes, Part: row[2] == yes})
+		part := row[2] == yes
+		listing.Tables = append(listing.Tables, engine.Listed{Name: engine.TableName{Name: row[0]}, Visible: true, ByNameOnly: part || row[1] == yes, Part: part})
 	}
 	return listing, err
 }
@@ -69,6 +78,7 @@ func (c *conn) describeColumns(ctx context.Context, table *engine.Table, strict 
 	for _, row := range rows {
 		column := declare(row[0], row[1], strict)
 		column.Nullable, column.Computed = row[2] != yes, row[3] == yes
+		c.locate(&column, !table.View)
 		if !table.View {
 			_, collation, _, _, _, err := c.raw.TableColumnMetadata("main", table.Name.Name, column.Name)
 			if err != nil {

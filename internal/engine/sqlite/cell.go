@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
+	"unicode/utf8"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -30,6 +32,10 @@ type cell struct {
 	affinity affinity
 	// only is the one class that a STRICT or rowid column takes, or zero.
 	only sqlite3.Datatype
+	// unstored is set for a column of a view, a query or a virtual table, whose values its affinity may never have touched.
+	unstored bool
+	// utf16 is set in a file of that encoding, which has no way to keep text that is not valid UTF-8.
+	utf16 bool
 }
 
 var (
@@ -41,7 +47,8 @@ var (
 
 func (c cell) Takes(codec value.Codec) bool {
 	from, ok := codec.(cell)
-	return ok && (c.only == 0 || c.only == from.only) && (c.affinity == affinityNone || c.affinity == from.affinity)
+	converted := c.affinity == affinityNone || (c.affinity == from.affinity && !from.unstored)
+	return ok && converted && (c.only == 0 || c.only == from.only) && (!c.utf16 || from.utf16)
 }
 
 func (cell) Decode(field []byte, v *value.Value) error {
@@ -65,12 +72,20 @@ func (c cell) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
 	if v.IsSpecial() && (v.Kind != value.Float || math.IsNaN(v.Float)) {
 		return dst, value.Exact, fmt.Errorf("%s is a special value that SQLite cannot hold", v)
 	}
+	minusZero := isMinusZero(v)
 	if err := c.store(v); err != nil {
 		return dst, value.Exact, err
 	}
 	class := classes[v.Kind]
 	if c.only != 0 && class != c.only {
 		return dst, value.Exact, fmt.Errorf("%s is not of the column's storage class, %s", v, c.only)
+	}
+	if c.utf16 && v.Kind == value.Text && !utf8.Valid(v.Bytes) {
+		return dst, value.Exact, fmt.Errorf("%s is not valid UTF-8, which a file in UTF-16 cannot keep", v)
+	}
+	change := value.Exact
+	if minusZero && v.Kind != value.Text && !isMinusZero(v) {
+		change = value.Unsigned
 	}
 	switch dst = append(dst, byte(class)); v.Kind {
 	case value.Int:
@@ -80,7 +95,11 @@ func (c cell) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
 	default:
 		dst = append(dst, v.Bytes...)
 	}
-	return dst, value.Exact, nil
+	return dst, change, nil
+}
+
+func isMinusZero(v *value.Value) bool {
+	return v.Kind == value.Float && v.Float == 0 && math.Signbit(v.Float)
 }
 
 // store does to v what the column would, and refuses where that loses something.
@@ -109,14 +128,21 @@ func (c cell) store(v *value.Value) error {
 	}
 }
 
+// numeral is the text that SQLite takes for a number.
+var numeral = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
+
 // storeText is for a column that turns text into a number if it looks like one.
 func (c cell) storeText(v *value.Value) error {
-	text := v.Bytes
-	if v.Bytes = bytes.Trim(text, " \t\n\v\f\r"); !fits(value.AnyNumber, v) {
-		v.SetBytes(value.Text, text)
+	text, trimmed := v.Bytes, bytes.Trim(v.Bytes, " \t\n\v\f\r")
+	// Most text is turned away by its first or last byte, which is much quicker.
+	if len(trimmed) == 0 || trimmed[0] > '9' || trimmed[len(trimmed)-1] > '9' || !numeral.Match(trimmed) {
 		return nil
 	}
-	if err := c.storeNumber(v); err != nil || c.meaning != value.Text {
+	if v.Bytes = trimmed; !fits(value.AnyNumber, v) {
+		return fmt.Errorf("the column's affinity would turn %q into a number that is out of range", text)
+	}
+	// Only in a column that is meant for numbers is their spelling of no account.
+	if err := c.storeNumber(v); err != nil || c.meaning.IsNumber() {
 		return err
 	}
 	if !bytes.Equal(v.AppendText(nil), text) {

@@ -86,9 +86,14 @@ func (db *database) connect(ctx context.Context, path, mode, setup string) (*con
 	if err = errors.Join(raw.BusyTimeout(busyTimeout), fts5.Register(raw), rtree.Register(raw), registerHashes(raw)); err == nil {
 		err = c.run(ctx, "PRAGMA cache_size = -16384;"+setup)
 	}
+	var encoding [][]string
+	if err == nil {
+		encoding, err = c.texts(ctx, "PRAGMA encoding")
+	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
+	c.utf16 = encoding[0][0] != "UTF-8"
 	return c, nil
 }
 

@@ -19,6 +19,7 @@ func (c *conn) resultColumns(ctx context.Context, statement engine.Statement) (c
 			declared := stmt.ColumnDeclType(i)
 			column := declare(stmt.ColumnName(i), declared, declared == "ANY")
 			column.Nullable = true
+			c.locate(&column, false)
 			columns = append(columns, column)
 		}
 		return nil

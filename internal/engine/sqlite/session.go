@@ -21,6 +21,8 @@ type conn struct {
 	bytesRead int64
 	// scratch is a folder to remove on closing.
 	scratch string
+	// utf16 is set if that is the file's encoding.
+	utf16 bool
 }
 
 func classify(err error) error {

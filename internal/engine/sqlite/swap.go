@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/engine/sqltext"
@@ -21,6 +22,9 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 	plan.Create = []string{"CREATE TABLE " + shadow + " " + text[code.At(slices.IndexFunc(code, func(t sqltext.Token) bool { return t.Is("(") })).Offset:]}
 	if code.Has("AUTOINCREMENT") {
 		plan.Create = append(plan.Create, "INSERT INTO sqlite_sequence SELECT "+engine.Literal(request.Shadow.Name)+", seq FROM sqlite_sequence WHERE name = "+engine.Literal(name))
+	}
+	if triggers := request.Table.Triggers; len(triggers) > 0 {
+		plan.Notices = []string{"a swap does not run " + strings.Join(triggers, ", ") + "; use --mode merge if each change must"}
 	}
 	var again []string
 	for _, kind := range []string{"index", "trigger"} {

@@ -81,6 +81,13 @@ func declare(name, declared string, strict bool) engine.Column {
 	return engine.Column{Name: name, Type: t, Codec: codec, Declared: declared, Loose: true, Native: native{untyped: !known}}
 }
 
+// locate tells a column's codec where its values lie.
+func (c *conn) locate(column *engine.Column, stored bool) {
+	codec, _ := column.Codec.(cell)
+	codec.unstored, codec.utf16 = !stored, c.utf16
+	column.Codec = codec
+}
+
 func meaningOf(declared string, stored affinity) (t value.Type, known bool) {
 	parts := declaration.FindStringSubmatch(declared)
 	if parts == nil {
