@@ -38,6 +38,7 @@ use_unpacked() {
 	for dir in "$unpacked_dir"/{,usr/}lib/*-linux-gnu{,/pulseaudio}; do
 		[[ ! -d $dir ]] || export LD_LIBRARY_PATH=$dir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 	done
+	[[ ! -d $unpacked_dir/usr/share/i18n ]] || export I18NPATH=$unpacked_dir/usr/share/i18n
 	[[ ! -f $unpacked_dir/usr/share/java/h2.jar ]] || export ROWFERRY_TEST_H2_JAR=${ROWFERRY_TEST_H2_JAR:-$unpacked_dir/usr/share/java/h2.jar}
 }
 use_unpacked
@@ -116,6 +117,20 @@ need_postgres() {
 		install_from_conda postgresql "$tools_dir/postgresql" ||
 		fail "the tests need a PostgreSQL server; install it (sudo apt-get install postgresql) so that" \
 			"postgres and initdb are on PATH or under /usr/lib/postgresql, or install micromamba, and run this again"
+}
+
+# It is only unpacked, even by root, since installing it would start a service.
+need_pgbouncer() {
+	have pgbouncer || [[ -x /usr/sbin/pgbouncer ]] ||
+		{ have apt-get && unpack_from_debian pgbouncer; } ||
+		fail "the tests need PgBouncer; install it (sudo apt-get install pgbouncer) and run this again"
+}
+
+# The tests compile the few locales that they use from these definitions.
+need_locales() {
+	[[ -f ${I18NPATH:-/usr/share/i18n}/locales/ja_JP ]] ||
+		{ have apt-get && unpack_from_debian locales; } ||
+		fail "the tests need the definitions of locales; install them (sudo apt-get install locales) and run this again"
 }
 
 # It draws the HTML report; internal/report/browser_test.go looks for the same names.

@@ -31,7 +31,10 @@ var postgresInstallation = installation{
 // PostgresOptions configures StartPostgres.
 type PostgresOptions struct {
 	// Settings are server parameters. They override the defaults, fsync=off and max_connections=300.
+	// With ssl=on the server gets a certificate of its own making.
 	Settings map[string]string
+	// Locales are those that the server can use beside C, such as ja_JP.UTF-8. Each takes a second or two to compile.
+	Locales []string
 }
 
 // Postgres is a private PostgreSQL server with the UTF8 encoding, the C locale and the UTC time zone.
@@ -68,7 +71,11 @@ func StartPostgres(ctx context.Context, options PostgresOptions) (*Postgres, err
 			return conn.Close(ctx)
 		},
 	}
-	if err = initPostgres(ctx, space, binDir, password); err == nil {
+	err = errors.Join(initPostgres(ctx, space, binDir, password), addLocales(ctx, space, options.Locales))
+	if err == nil && options.Settings["ssl"] == "on" {
+		err = addCertificate(space)
+	}
+	if err == nil {
 		err = server.startOnFreePort(ctx)
 	}
 	if err != nil {
