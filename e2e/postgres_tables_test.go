@@ -124,3 +124,15 @@ func TestDifferentEncodings(t *testing.T) {
 	back := enginetest.Join(latin, enginetest.NewDB(t, sqlite)).Detecting(enginetest.Hash)
 	back.Reach(counts{Inserted: 1}, items, row{"4710", "Zürich", "0"})
 }
+
+func TestHeirsAreFollowedByThemselves(t *testing.T) {
+	t.Parallel()
+	p := enginetest.NewPair(t, following(t, postgres), sqlite)
+	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, v int); CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (t); INSERT INTO t VALUES (1, 0); INSERT INTO heir VALUES (2, 0)")
+	p.Source.Exec("ALTER TABLE t REPLICA IDENTITY FULL")
+	p.With("--table", "t").Refused("inherit")
+	p.Sync(counts{Inserted: 2})
+	p.Source.Exec("UPDATE t SET v = 1")
+	p.Follow(counts{Updated: 2})
+	p.Target.Yields("SELECT 't', * FROM t UNION ALL SELECT 'heir', * FROM heir", row{"t", "1", "1"}, row{"heir", "2", "1"})
+}

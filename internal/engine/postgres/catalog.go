@@ -3,6 +3,9 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/rowferry/rowferry/internal/engine"
 )
@@ -48,6 +51,10 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')`
 const plainTable, partitionedTable, plainView = "r", "p", "v"
 
 func (c *conn) Describe(ctx context.Context, names []engine.TableName) (tables []*engine.Table, err error) {
+	// A lock on a table of ours would stand in the way of the run that owns it.
+	if err := c.hold(ctx, quoteTables(slices.DeleteFunc(slices.Clone(names), engine.IsOwn))); err != nil {
+		return nil, err
+	}
 	// With nothing else on the path, the server qualifies every name it prints.
 	if err := c.run(ctx, "SET search_path = pg_catalog"); err != nil {
 		return nil, err
@@ -79,9 +86,11 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) (tables [
 				Name: names[row.Position], View: row.Kind != plainTable && row.Kind != partitionedTable, Filtered: row.Filtered, NoSnapshot: row.Foreign,
 				Rows: row.Rows, ID: fmt.Sprint(row.OID), Storage: row.Storage,
 			}
-			if row.Kind == plainView {
+			// A policy's own condition may read other tables, as a view does.
+			if row.Kind == plainView || row.Filtered {
 				found.views = append(found.views, row.OID)
-			} else if row.Subclassed && row.Kind != partitionedTable {
+			}
+			if row.Subclassed && row.Kind != partitionedTable {
 				found.ancestors = append(found.ancestors, row.OID)
 			}
 		}
@@ -162,9 +171,15 @@ func (c *conn) readColumns(ctx context.Context, tables map[uint32]*engine.Table,
 	if err != nil {
 		return err
 	}
+	var money moneyFormat
+	if _, used := types[moneyOID]; used {
+		if money, err = c.moneyFormat(ctx); err != nil {
+			return err
+		}
+	}
 	for i, row := range rows {
 		own := native{base: bases[i].Limited, unlimited: bases[i].Unlimited, collation: row.Collation, sequence: row.Sequence, volatile: row.Virtual}
-		types.gather(row.Type, &own)
+		types.gather(row.Type, money, &own)
 		column := engine.Column{
 			Name: row.Name, Declared: row.Declared, Nullable: row.Nullable, Computed: row.Computed, Frozen: row.Frozen, Followed: row.Followed,
 			// An enum's labels are its order.
@@ -173,14 +188,21 @@ func (c *conn) readColumns(ctx context.Context, tables map[uint32]*engine.Table,
 		if column.Type, own.carrier = typeOf(oids[i], modifiers[i], types[oids[i]].Enum); own.carrier == "" && !types[oids[i]].Enum {
 			own.builtIn = oids[i]
 		}
+		if oids[i] == moneyOID {
+			column.Type.Scale = money.Scale
+		}
 		column.Bits = bitsOf(oids[i], modifiers[i])
 		column.Codec, column.Native, column.Parsed = column.Type, own, own.carrier == "text" || types[oids[i]].Enum
+		// A name is cut to its limit in bytes, where its type counts characters.
+		if own.carrier == "text" || oids[i] == pgtype.NameOID {
+			column.Codec = parsedText{column.Type, types.layoutOf(oids[i], modifiers[i], money)}
+		}
 		tables[row.Table].Columns = append(tables[row.Table].Columns, column)
 	}
 	return nil
 }
 
-// An index does not cover a table's heirs, so there it proves no uniqueness.
+// An index does not cover a table's heirs, so there it proves no uniqueness. Whether their rows are read is settled only later.
 const indexesQuery = `
 SELECT indrelid, i.relname,
 	ARRAY(SELECT attname::text FROM (SELECT attnum, min(n) AS n FROM (

@@ -62,3 +62,25 @@ func TestTargetVersionsOutlastTheCommit(t *testing.T) {
 		t.Error("an update left the fingerprints as they were")
 	}
 }
+
+func TestPoliciesBeneathViewsAndQueries(t *testing.T) {
+	f := newFixture(t, `CREATE ROLE tenant LOGIN PASSWORD 'tenant';
+		CREATE TABLE open (id int); CREATE TABLE guarded (id int); ALTER TABLE guarded ENABLE ROW LEVEL SECURITY;
+		CREATE VIEW exempt AS TABLE guarded; CREATE VIEW owned AS TABLE guarded; ALTER VIEW owned OWNER TO tenant; CREATE VIEW above AS TABLE owned;
+		CREATE FUNCTION ids() RETURNS SETOF int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE guarded; END';
+		CREATE FUNCTION all_ids() RETURNS SETOF int STABLE SECURITY DEFINER LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE guarded; END';
+		CREATE VIEW called AS SELECT ids(); CREATE VIEW trusted AS SELECT all_ids();
+		GRANT SELECT ON ALL TABLES IN SCHEMA public TO tenant`).as("tenant")
+	for name, want := range map[string]bool{"open": false, "guarded": true, "exempt": false, "owned": true, "above": true, "called": true, "trusted": false} {
+		same(t, name+" is filtered", f.table(name).Filtered, want)
+	}
+	for query, want := range map[string]bool{
+		"SELECT lower('A') FROM open, exempt": false, "SELECT FROM open WHERE id IN (TABLE guarded)": true, "TABLE called": true, "SELECT ids()": true,
+	} {
+		sql, err := engine.ParseSQL(f.db, query, nil)
+		f.must(err)
+		table := &engine.Table{Name: engine.TableName{Name: "q"}, Query: sql}
+		f.must(f.conn.(engine.QueryRunner).DescribeQuery(t.Context(), table))
+		same(t, query+" is filtered", table.Filtered, want)
+	}
+}

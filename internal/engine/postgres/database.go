@@ -3,7 +3,6 @@ package postgres
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -21,21 +20,10 @@ import (
 )
 
 const (
-	oldestVersion  = 120000
-	connectTimeout = 15 * time.Second
+	oldestVersion    = 120000
+	connectTimeout   = 15 * time.Second
+	cachedStatements = 512
 )
-
-// The first settings fix the text of values. The others let a long run keep its
-// snapshot and its locks, and let the server notice a client that has vanished.
-const sessionSetup = `
-SELECT set_config(name, wanted, false) FROM (VALUES
-	('client_encoding', 'UTF8'), ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'), ('TimeZone', 'UTC'),
-	('extra_float_digits', '3'), ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('xmloption', 'content'),
-	('array_nulls', 'on'), ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'), ('jit', 'off'),
-	('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),
-	('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'), ('tcp_keepalives_count', '3'),
-	('client_connection_check_interval', CASE WHEN version() ~* 'linux' THEN '500' ELSE '0' END)
-) AS setting (name, wanted) WHERE current_setting(name, true) IS NOT NULL`
 
 type database struct {
 	dialect
@@ -44,6 +32,7 @@ type database struct {
 	identity string
 	origin   engine.Origin
 	version  int
+	notices  []string
 
 	// The control connection holds the locks. It runs nothing long, so the
 	// server frees them the moment that the process ends.
@@ -66,13 +55,15 @@ func Open(ctx context.Context, url string, _ engine.Access) (engine.Database, er
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "rowferry"
 	}
+	// The catalog's queries need the server to name the types of their arguments.
+	config.DefaultQueryExecMode, config.StatementCacheCapacity = pgx.QueryExecModeCacheStatement, cachedStatements
 	db := &database{config: config, watch: watch.Of(ctx)}
 	first, err := db.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
 	db.spare.Store(first)
-	db.rememberPlainText(first)
+	db.settleEncryption(first.pgx.PgConn().Conn())
 	err = first.pgx.QueryRow(ctx, `SELECT current_setting('server_version_num')::int,
 		concat_ws(' ', oid, datname, extract(epoch FROM pg_postmaster_start_time())), datname
 		FROM pg_database WHERE datname = current_database()`).Scan(&db.version, &db.identity, &db.origin.Database)
@@ -95,17 +86,6 @@ func (c *conn) systemIdentifier(ctx context.Context) (identifier string, err err
 		return "", nil
 	}
 	return identifier, err
-}
-
-// rememberPlainText spares a lone server without TLS the offer of it under sslmode=prefer, which costs a process each time.
-func (db *database) rememberPlainText(first *conn) {
-	config := db.config
-	if _, secure := first.pgx.PgConn().Conn().(*tls.Conn); secure || len(config.Fallbacks) != 1 {
-		return
-	}
-	if other := config.Fallbacks[0]; other.TLSConfig == nil && other.Host == config.Host && other.Port == config.Port {
-		config.TLSConfig, config.Fallbacks = nil, nil
-	}
 }
 
 // parseProblem leaves out the parts of the driver's message that echo the URL.
@@ -147,7 +127,12 @@ func (db *database) dialOver(ctx context.Context, line *watch.Line) (c *conn, er
 	if c.pgx, err = pgx.ConnectConfig(ctx, db.watched(&c.Meter, line)); err != nil {
 		return nil, connectionFailure(err)
 	}
-	if err = line.Start(ctx, c); err == nil {
+	err = line.Start(ctx, c)
+	if err == nil && db.version == 0 {
+		// This is the first connection, and the others go the same way.
+		err = c.refusePooling(ctx)
+	}
+	if err == nil {
 		err = c.run(ctx, sessionSetup)
 	}
 	if err != nil {

@@ -14,17 +14,18 @@ func (dialect) Traits() engine.Traits {
 
 func (dialect) Placeholder(n int, column engine.Column) string {
 	own := nativeOf(column)
-	if own.carrier != "" {
-		return fmt.Sprintf("$%d::%s::%s", n, own.carrier, own.unlimited)
+	if own.carrier == "" {
+		return fmt.Sprintf("$%d::%s", n, own.unlimited)
 	}
-	return fmt.Sprintf("$%d::%s", n, own.unlimited)
+	return own.onNamingPath(fmt.Sprintf("$%d::%s::%s", n, own.carrier, own.unlimited))
 }
 
 func (dialect) Select(column engine.Column, expression string) string {
-	if carrier := nativeOf(column).carrier; carrier != "" {
-		return expression + "::" + carrier
+	own := nativeOf(column)
+	if own.carrier == "" {
+		return expression
 	}
-	return expression
+	return own.onNamingPath(expression + "::" + own.carrier)
 }
 
 // In uses VALUES for composite keys, since a list of rows becomes one OR for each.

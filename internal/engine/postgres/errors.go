@@ -34,7 +34,7 @@ var transientCodes = []string{"40001", deadlock, "53300", lockNotAvailable, "57P
 
 var copyPlace = regexp.MustCompile(`COPY [^\n]*?, line (\d+)(?:, column ([^:\n]+))?`)
 
-type serverError struct{ code, message string }
+type serverError struct{ code, message, routine string }
 
 func (e *serverError) Error() string { return e.message + " (SQLSTATE " + e.code + ")" }
 
@@ -66,7 +66,7 @@ func classify(err error) error {
 			message += "; " + strings.TrimSuffix(strings.ReplaceAll(more, "\n", " "), ".")
 		}
 	}
-	classified := &engine.Error{Column: server.ColumnName, Err: &serverError{server.Code, message}}
+	classified := &engine.Error{Column: server.ColumnName, Err: &serverError{server.Code, message, server.Routine}}
 	switch {
 	case server.Code == uniqueViolation:
 		classified.Class = engine.NotUnique

@@ -29,6 +29,8 @@ type serverFacts struct {
 	End, Confirmed   pglogrepl.LSN
 	// Slot is empty, "kept" or "lost".
 	Slot string
+	// Unbounded is set if a slot may keep any amount of WAL, as it always may before PostgreSQL 13.
+	Unbounded bool
 }
 
 const serverFactsQuery = `
@@ -41,7 +43,8 @@ SELECT current_setting('wal_level'), quote_ident(current_user), pg_is_in_recover
 	CASE WHEN pg_is_in_recovery() THEN '' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END,
 	extract(epoch FROM pg_postmaster_start_time())::text,
 	CASE WHEN pg_is_in_recovery() THEN '0/0' ELSE pg_current_wal_insert_lsn() END::text, coalesce(confirmed_flush_lsn, '0/0')::text,
-	CASE WHEN slot_name IS NULL THEN '' WHEN restart_lsn IS NULL OR to_jsonb(s) ->> 'wal_status' = 'lost' THEN 'lost' ELSE 'kept' END
+	CASE WHEN slot_name IS NULL THEN '' WHEN restart_lsn IS NULL OR to_jsonb(s) ->> 'wal_status' = 'lost' THEN 'lost' ELSE 'kept' END,
+	coalesce(current_setting('max_slot_wal_keep_size', true), '-1') = '-1'
 FROM (SELECT) one LEFT JOIN pg_replication_slots s ON slot_name = $1 AND database = current_database()`
 
 // tableFacts are those of one table, with its partitions.
@@ -86,7 +89,7 @@ LATERAL (SELECT bool_or(m.relpersistence <> 'p' OR m.relkind NOT IN ('r', 'p')) 
 		'unused', CASE WHEN m.oid <> c.oid THEN m.relfilenode IN (0, m.oid) AND pg_relation_size(m.oid) = 0 END,
 		'identity', ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY((indkey::int2[])[0:indnkeyatts - 1])
 			WHERE indrelid = m.oid AND indimmediate AND indisvalid AND CASE m.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END))) AS list
-	FROM ` + family + ` f JOIN pg_class m USING (oid)) parts
+	FROM ` + written + ` w JOIN pg_class m USING (oid)) parts
 ORDER BY n`
 
 // logBasis is what must stay the same for the WAL to tell all of a table's changes.
@@ -144,6 +147,10 @@ func (l *changeLog) Inspect(ctx context.Context, tables []engine.LoggedTable) (s
 	if server.Slot != "kept" {
 		state.Setup = append(state.Setup, "SELECT pg_create_logical_replication_slot("+engine.Literal(l.slot)+", 'pgoutput');")
 	}
+	if server.Slot != "kept" && server.Unbounded {
+		state.Notices = append(state.Notices, "max_slot_wal_keep_size sets no limit, so the replication slot can fill the server's disk "+
+			"if the job stops running; set a limit, and remove the slot with rowferry reset when the job is retired")
+	}
 	return state, problems.OrNil()
 }
 
@@ -167,8 +174,8 @@ func (l *changeLog) addProblems(problems *engine.SetupError, table engine.Logged
 	case table.View || facts.Unlogged:
 		problems.Add(name + " is a view, or is not wholly in the WAL")
 		return
-	case facts.Inherited:
-		problems.Add(name + " has the rows of tables that inherit from it")
+	case facts.Inherited && !table.Only:
+		problems.Add(name + " has the rows of tables that inherit from it, unless those are copied by themselves")
 	case table.Filtered:
 		problems.Add(name + " has row security, which its log would pass over")
 	case facts.Partitioned && l.db.version < firstPublishingRoots:
@@ -209,7 +216,7 @@ func (l *changeLog) publishing(ctx context.Context, tables []string) ([]string, 
 func (s serverFacts) coverage(table engine.LoggedTable, facts tableFacts) (covered engine.Coverage) {
 	columns := facts.Columns
 	for _, column := range table.Columns {
-		columns += fmt.Sprint(nativeOf(column).needs)
+		columns += nativeOf(column).basis()
 	}
 	now := logBasis{System: s.System, Timeline: s.Timeline, Started: s.Started, Table: table.ID, Published: facts.Published, Columns: xxh3.HashString(columns)}
 	var then logBasis

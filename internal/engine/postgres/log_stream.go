@@ -55,7 +55,7 @@ func (db *database) replicate(ctx context.Context, meter *engine.Meter) (*pgconn
 	}
 	if err = line.Start(ctx, simpleQuerier{link}); err == nil {
 		// The plugin spells values under this session's settings.
-		err = classify(link.Exec(ctx, sessionSetup).Close())
+		err = classify(link.Exec(ctx, sessionSetup+"; SET search_path = "+namingPath).Close())
 	}
 	if err != nil {
 		return nil, errors.Join(err, link.Close(ctx))

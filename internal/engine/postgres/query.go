@@ -41,21 +41,26 @@ func (c *conn) fields(ctx context.Context, statement engine.Statement) ([]pgconn
 	return described.Fields, nil
 }
 
-// tablesOf gives the tables that the queries read, which parsing them locks.
+// relationsOf gives the tables and views that parsing a statement locks, with any that the transaction had locked before.
+func (c *conn) relationsOf(ctx context.Context, statement engine.Statement) (tables []engine.TableName, err error) {
+	err = c.aside(ctx, func() (err error) {
+		if _, err := c.fields(ctx, statement); err != nil {
+			return err
+		}
+		tables, err = collect[engine.TableName](ctx, c, `SELECT nspname, relname FROM pg_locks JOIN pg_class c ON c.oid = relation
+			JOIN pg_namespace n ON n.oid = relnamespace WHERE pid = pg_backend_pid() AND nspname NOT IN ('pg_catalog', 'information_schema')
+			AND relkind NOT IN ('i', 'I') AND has_schema_privilege(n.oid, 'USAGE')`)
+		return err
+	})
+	return tables, err
+}
+
 func (c *conn) tablesOf(ctx context.Context, queries []engine.SQL) (tables []string) {
 	for _, query := range queries {
 		for _, part := range query.Split() {
 			// A mistake is better reported by whoever runs the query.
-			_ = c.aside(ctx, func() error {
-				if _, err := c.fields(ctx, part.Statement(c.db)); err != nil {
-					return err
-				}
-				locked, err := collect[engine.TableName](ctx, c, `SELECT nspname, relname FROM pg_locks JOIN pg_class c ON c.oid = relation
-					JOIN pg_namespace n ON n.oid = relnamespace WHERE pid = pg_backend_pid() AND nspname NOT IN ('pg_catalog', 'information_schema')
-					AND has_schema_privilege(n.oid, 'USAGE')`)
-				tables = append(tables, quoteTables(locked)...)
-				return err
-			})
+			found, _ := c.relationsOf(ctx, part.Statement(c.db))
+			tables = append(tables, quoteTables(found)...)
 		}
 	}
 	return tables
@@ -65,7 +70,9 @@ func isCursor(field pgconn.FieldDescription) bool { return field.DataTypeOID == 
 
 // DescribeQuery implements engine.QueryRunner.
 func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
-	return c.aside(ctx, func() error {
+	code := table.Query.Tokens().Code()
+	called := calledIn(code)
+	err := c.aside(ctx, func() error {
 		fields, err := c.fields(ctx, table.Query.Statement(c.db))
 		if err != nil {
 			return err
@@ -76,7 +83,7 @@ func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
 		if table.Columns, err = c.resultColumns(ctx, fields); err != nil {
 			return err
 		}
-		if err := c.refuseVolatile(ctx, table.Query.Tokens().Code()); err != nil {
+		if err := c.refuseVolatile(ctx, called); err != nil {
 			return err
 		}
 		if _, err = c.fields(ctx, engine.Shape(c.db, table)); err != nil && engine.ClassOf(err) != engine.Transient {
@@ -84,19 +91,44 @@ func (c *conn) DescribeQuery(ctx context.Context, table *engine.Table) error {
 		}
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	tables, err := c.relationsOf(ctx, table.Query.Statement(c.db))
+	if err != nil {
+		return err
+	}
+	named := engine.Map(code, nameOf)
+	tables = slices.DeleteFunc(tables, func(other engine.TableName) bool { return !slices.Contains(named, other.Name) })
+	if err := c.hold(ctx, quoteTables(tables)); err != nil {
+		return err
+	}
+	return c.describeReach(ctx, table, quoteTables(tables), called, table.Query.Statement(c.db))
 }
 
-func (c *conn) refuseVolatile(ctx context.Context, code sqltext.Tokens) error {
-	var called []string
+// nameOf gives the name that a token may be, as the catalog spells it.
+func nameOf(token sqltext.Token) string {
+	switch token.Kind {
+	case sqltext.Word:
+		return strings.ToLower(token.Text)
+	case sqltext.Name:
+		return engine.ParseName(token.Text).Name
+	default:
+		return ""
+	}
+}
+
+// calledIn gives the names that stand where a function's does.
+func calledIn(code sqltext.Tokens) (called []string) {
 	for i, token := range code {
-		switch {
-		case !code.At(i + 1).Is("("):
-		case token.Kind == sqltext.Word:
-			called = append(called, strings.ToLower(token.Text))
-		case token.Kind == sqltext.Name:
-			called = append(called, engine.ParseName(token.Text).Name)
+		if code.At(i + 1).Is("(") {
+			called = append(called, nameOf(token))
 		}
 	}
+	return called
+}
+
+func (c *conn) refuseVolatile(ctx context.Context, called []string) error {
 	volatile, err := collect[struct{ Name string }](ctx, c, "SELECT proname FROM pg_proc WHERE proname = ANY($1::text[]) AND provolatile = 'v' ORDER BY 1", called)
 	if len(volatile) > 0 {
 		return &engine.UnavailableError{Reason: fmt.Sprintf("it calls %s, which is declared VOLATILE", volatile[0].Name)}
@@ -131,19 +163,11 @@ func (c *conn) resultColumns(ctx context.Context, fields []pgconn.FieldDescripti
 
 // RunQuery implements engine.QueryRunner.
 func (c *conn) RunQuery(ctx context.Context, statements []engine.Statement, describe func([]engine.Column) error, visit func(value.Row) error) error {
-	return c.aside(ctx, func() error {
-		last := statements[len(statements)-1]
-		for _, statement := range statements[:len(statements)-1] {
-			if err := c.stream(c.startAs(ctx, statement, nil), engine.Preliminary()); err != nil {
-				return err
-			}
-		}
-		fields, err := c.fields(ctx, last)
-		if slices.ContainsFunc(fields, isCursor) {
-			if last, err = c.openCursor(ctx, last, fields); err == nil {
-				fields, err = c.fields(ctx, last)
-			}
-		}
+	if err := c.catchUp(ctx); err != nil {
+		return err
+	}
+	return explainPolicy(c.aside(ctx, func() error {
+		last, fields, err := c.leadUpTo(ctx, statements)
 		if err != nil || len(fields) == 0 {
 			return err
 		}
@@ -151,11 +175,40 @@ func (c *conn) RunQuery(ctx context.Context, statements []engine.Statement, desc
 		if err != nil {
 			return err
 		}
+		if err := c.refuseOtherPath(ctx, columns); err != nil {
+			return err
+		}
 		if err := describe(columns); err != nil {
 			return err
 		}
-		return c.streamUncast(ctx, last, columns, visit)
-	})
+		if err := c.streamUncast(ctx, last, columns, visit); err != nil {
+			return err
+		}
+		return c.refuseRewritten(ctx)
+	}))
+}
+
+// leadUpTo runs all that comes before a script's rows, and gives the statement for those.
+func (c *conn) leadUpTo(ctx context.Context, statements []engine.Statement) (last engine.Statement, fields []pgconn.FieldDescription, err error) {
+	last = statements[len(statements)-1]
+	if err := c.run(ctx, forbidPolicies); err != nil {
+		return last, nil, err
+	}
+	for _, statement := range statements[:len(statements)-1] {
+		if err := c.stream(c.startAs(ctx, statement, nil), engine.Preliminary()); err != nil {
+			return last, nil, err
+		}
+	}
+	fields, err = c.fields(ctx, last)
+	if slices.ContainsFunc(fields, isCursor) {
+		if last, err = c.openCursor(ctx, last, fields); err == nil {
+			fields, err = c.fields(ctx, last)
+		}
+	}
+	if err != nil {
+		return last, nil, err
+	}
+	return last, fields, c.run(ctx, restorePrinting)
 }
 
 // openCursor runs a statement that gives a cursor, and spells the one for its rows.

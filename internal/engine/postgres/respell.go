@@ -46,11 +46,14 @@ func (c *conn) Respell(ctx context.Context, column engine.Column, texts [][]byte
 	if len(texts) == 0 {
 		return nil, nil
 	}
+	if err := vet(column, texts); err != nil {
+		return nil, err
+	}
 	array := arrayHeader(pgtype.TextOID, len(texts))
 	for _, text := range texts {
 		array = array.Append(text)
 	}
-	sql := "SELECT v::" + column.Declared + "::text FROM unnest($1::text[]) WITH ORDINALITY AS given (v, n) ORDER BY n"
+	sql := "SELECT " + nativeOf(column).onNamingPath("v::"+column.Declared+"::text") + " FROM unnest($1::text[]) WITH ORDINALITY AS given (v, n) ORDER BY n"
 	rows, err := c.attempt(ctx, sql, array)
 	if isDenial(err) && !engine.IsRefusal(err) && c.blamesValue(ctx, sql, err) {
 		err = &engine.Error{Class: engine.Refused, Err: err}

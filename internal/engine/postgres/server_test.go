@@ -34,6 +34,7 @@ func TestMain(m *testing.M) {
 type fixture struct {
 	*testing.T
 	scratch *testdb.Database
+	db      engine.Database
 	conn    engine.Conn
 }
 
@@ -54,6 +55,7 @@ func (f fixture) connect(address string) fixture {
 	f.Helper()
 	db, err := postgres.Open(f.Context(), address, engine.Write)
 	f.must(err)
+	f.db = db
 	f.conn, err = db.Writers().Open(f.Context())
 	f.must(err)
 	f.Cleanup(func() { _ = errors.Join(f.conn.Close(), db.Close()) })

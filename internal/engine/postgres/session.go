@@ -24,6 +24,8 @@ type conn struct {
 	depth int
 	// snapshot is set for a reader.
 	snapshot *snapshot
+	// held counts those of the snapshot's holds that this connection has taken.
+	held int
 }
 
 // run sends statements of our own, which may be several.
@@ -48,8 +50,18 @@ func (c *conn) startAs(ctx context.Context, statement engine.Statement, resultFo
 }
 
 func (c *conn) Query(ctx context.Context, statement engine.Statement, columns []engine.Column, visit func(value.Row) error) error {
+	if err := c.catchUp(ctx); err != nil {
+		return err
+	}
+	if err := c.stream(c.startAs(ctx, statement, formatsOf(columns)), visit); err != nil {
+		return err
+	}
+	return c.confirmRead(ctx)
+}
+
+func formatsOf(columns []engine.Column) []int16 {
 	if !slices.ContainsFunc(columns, isText) {
-		return c.stream(c.start(ctx, statement), visit)
+		return []int16{pgx.BinaryFormatCode}
 	}
 	// Text is the same bytes in either format, and for each binary field the server sets up a buffer of a kilobyte.
 	formats := make([]int16, len(columns))
@@ -58,7 +70,7 @@ func (c *conn) Query(ctx context.Context, statement engine.Statement, columns []
 			formats[i] = pgx.BinaryFormatCode
 		}
 	}
-	return c.stream(c.startAs(ctx, statement, formats), visit)
+	return formats
 }
 
 func isText(column engine.Column) bool { return column.Type.Kind == value.Text }

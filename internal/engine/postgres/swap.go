@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	_ "embed"
+	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
 )
@@ -41,7 +42,26 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 		}
 		return err
 	})
+	if err == nil {
+		plan.Notices, err = c.swapNotices(ctx, request.Table)
+	}
 	return plan, err
+}
+
+// A standby's sender is connected to no database, unlike that of a logical slot.
+const standbysQuery = "SELECT EXISTS (SELECT FROM pg_stat_replication JOIN pg_stat_activity USING (pid) WHERE datid IS NULL)"
+
+func (c *conn) swapNotices(ctx context.Context, table *engine.Table) (notices []string, err error) {
+	if len(table.Triggers) > 0 {
+		notices = append(notices, "a swap does not run "+strings.Join(table.Triggers, ", ")+"; use --mode merge if each change must")
+	}
+	var standbys bool
+	err = c.pgx.QueryRow(ctx, standbysQuery).Scan(&standbys)
+	if standbys {
+		notices = append(notices, "the server has standbys, where a transaction whose snapshot is older than a swap finds the table empty; "+
+			"use --mode merge if the table is read there")
+	}
+	return notices, classify(err)
 }
 
 // Snapshots implements engine.Swapper. The server's own workers have no user.

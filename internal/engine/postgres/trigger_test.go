@@ -15,8 +15,9 @@ func trigger(name, table string) string {
 	return "CREATE TRIGGER " + name + " AFTER INSERT ON " + table + " FOR EACH ROW EXECUTE FUNCTION note();"
 }
 
-func (f fixture) skipping(table string, statements ...string) error {
-	tables := []*engine.Table{f.table(table)}
+// skipping runs statements without the triggers of table t.
+func (f fixture) skipping(statements ...string) error {
+	tables := []*engine.Table{f.table("t")}
 	return f.conn.Transact(f.Context(), func() error {
 		return f.conn.(engine.TriggerSkipper).SkipTriggers(f.Context(), tables, func() error { return f.write(statements...) })
 	})
@@ -37,9 +38,9 @@ func TestOwnerSkipsTriggers(t *testing.T) {
 	same(t, "triggers", f.table("t").Triggers, []string{"trigger ever", "trigger late", "trigger plain", "rule also"})
 	const states = "SELECT string_agg(tgenabled::text, '' ORDER BY oid) || (SELECT ev_enabled::text FROM pg_rewrite WHERE rulename = 'also') FROM pg_trigger"
 	before := f.text(states)
-	f.must(f.skipping("t", "INSERT INTO t VALUES (1)", "INSERT INTO parent VALUES (1)"))
+	f.must(f.skipping("INSERT INTO t VALUES (1)", "INSERT INTO parent VALUES (1)"))
 	same(t, "what ran", f.logged(), "kept")
-	same(t, "an orphan's class", engine.ClassOf(f.skipping("t", "INSERT INTO t VALUES (2)")), engine.Refused)
+	same(t, "an orphan's class", engine.ClassOf(f.skipping("INSERT INTO t VALUES (2)")), engine.Refused)
 	same(t, "states", f.text(states), before)
 
 	f.must(f.conn.Transact(t.Context(), func() error {
@@ -67,8 +68,8 @@ func TestOthersSkipTriggersAsReplicas(t *testing.T) {
 	for table, fact := range map[string]string{"ever": "trigger b", "child": "child_id_fkey", "late": "late_id_key"} {
 		refused(f.conn.(engine.TriggerSkipper).CheckSkipping(t.Context(), f.table(table)), fact)
 	}
-	refused(f.skipping("t", "INSERT INTO child VALUES (1)"), "child")
-	f.must(f.skipping("t", "INSERT INTO t VALUES (1)"))
+	refused(f.skipping("INSERT INTO child VALUES (1)"), "child")
+	f.must(f.skipping("INSERT INTO t VALUES (1)"))
 	same(t, "what ran", f.logged(), "")
 	f.must(f.write("INSERT INTO t VALUES (2)"))
 	same(t, "what ran", f.logged(), "a")

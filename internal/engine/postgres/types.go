@@ -3,7 +3,6 @@ package postgres
 import (
 	"bytes"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -41,6 +40,19 @@ type native struct {
 	volatile bool
 	// mindsNull is set if a domain may refuse NULL.
 	mindsNull bool
+	// namesByPath is set if the text of a value depends on search_path.
+	namesByPath bool
+	// money is set if the column is or contains money.
+	money moneyFormat
+}
+
+// basis is what, outside a row, decides the text of this column's value.
+func (n native) basis() string {
+	basis := fmt.Sprint(n.needs) + n.money.basis()
+	if n.namesByPath {
+		basis += namingPath
+	}
+	return basis
 }
 
 func (native) NativeColumn() {}
@@ -75,7 +87,7 @@ func typeOf(oid uint32, modifier int32, enum bool) (t value.Type, carrier string
 		// The scale is a signed number of 11 bits.
 		return value.Type{Kind: value.Decimal, Precision: limit >> 16, Scale: (limit&0x7ff ^ 1024) - 1024, Special: true}, ""
 	case moneyOID:
-		return value.Type{Kind: value.Decimal, Precision: 19, Scale: 2}, "numeric"
+		return value.Type{Kind: value.Decimal, Precision: 19, Scale: dollars.Scale}, "numeric"
 	case pgtype.ByteaOID:
 		return value.AnyBytes, ""
 	case pgtype.UUIDOID:
@@ -125,7 +137,7 @@ func printsUnlikeCast(column engine.Column) bool {
 func appendAsCast(dst []byte, column engine.Column, text []byte, v *value.Value) (_ []byte, err error) {
 	switch {
 	case column.Type.Kind == value.Decimal:
-		v.SetBytes(value.Text, slices.DeleteFunc(text, func(b byte) bool { return b == '$' || b == ',' }))
+		nativeOf(column).money.parse(text, v)
 		dst, _, err = column.Codec.Append(dst, v)
 		return dst, err
 	case bytes.ContainsRune(text, '/'):

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,13 +29,25 @@ type catalogType struct {
 	OID uint32
 	userType
 	Enum, BuiltIn, NamesObjects bool
+	// NamesByPath is set if such a name has a schema only where search_path would not find it.
+	NamesByPath bool
 	// MindsNull is set for a domain that may refuse NULL.
 	MindsNull bool
 	// Base and Modifier are set for a domain.
 	Base     uint32
 	Modifier int32
 	Parts    []uint32
+	// BareName has no schema. Delimiter parts the elements of an array of this type.
+	BareName, Delimiter string
+	// Element is set for an array, Subtype for a range, Range for a multirange, and the fields for a record.
+	Element, Subtype, Range uint32
+	FieldNames              []string
+	FieldTypes              []uint32
+	FieldModifiers          []int32
 }
+
+// delimiter also serves the plain built-in types, which are not loaded.
+func (t catalogType) delimiter() byte { return cmp.Or(t.Delimiter, ",")[0] }
 
 const typesQuery = `
 SELECT t.oid, quote_ident(n.nspname), format_type(t.oid, NULL),
@@ -57,12 +70,15 @@ SELECT t.oid, quote_ident(n.nspname), format_type(t.oid, NULL),
 	ARRAY(SELECT quote_literal(enumlabel) FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
 	t.typtype = 'e', n.nspname IN ('pg_catalog', 'information_schema'),
 	n.nspname = 'pg_catalog' AND (t.typname LIKE 'reg%%' OR t.typname = 'aclitem'),
+	n.nspname = 'pg_catalog' AND t.typname LIKE 'reg%%' AND t.typname NOT IN ('regrole', 'regnamespace'),
 	-- The names of the user's own functions come with a schema.
 	t.typnotnull OR EXISTS (SELECT FROM pg_constraint WHERE contypid = t.oid AND pg_get_constraintdef(oid) ~* '\m(IS|COALESCE|CASE|concat)\M|\.\S+\('),
 	t.typbasetype, t.typtypmod,
-	array_remove(ARRAY[t.typbasetype, t.typelem, coalesce(r.rngsubtype, 0), %[2]s]::oid[] ||
-		ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped), 0::oid)
+	array_remove(ARRAY[t.typbasetype, t.typelem, coalesce(r.rngsubtype, 0), %[2]s]::oid[] || fields.types, 0::oid),
+	t.typname, t.typdelim::text, CASE WHEN t.typoutput = 'array_out'::regproc THEN t.typelem ELSE 0 END, coalesce(r.rngsubtype, 0), (%[2]s)::oid, fields.*
 FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
+CROSS JOIN LATERAL (SELECT array_agg(attname::text ORDER BY attnum), array_agg(atttypid ORDER BY attnum) AS types, array_agg(atttypmod ORDER BY attnum)
+	FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 AND NOT attisdropped) fields
 LEFT JOIN pg_range r ON r.rngtypid = t.oid
 LEFT JOIN pg_depend d ON d.classid = 'pg_type'::regclass AND d.objid = t.oid AND d.deptype = 'e'
 LEFT JOIN pg_extension e ON e.oid = d.refobjid
@@ -108,12 +124,16 @@ func (types catalogTypes) base(oid uint32, modifier int32) (uint32, int32) {
 }
 
 // gather notes in own what a type is made of.
-func (types catalogTypes) gather(oid uint32, own *native) {
+func (types catalogTypes) gather(oid uint32, money moneyFormat, own *native) {
 	t := types[oid]
 	for _, part := range t.Parts {
-		types.gather(part, own)
+		types.gather(part, money, own)
 	}
 	own.volatile, own.mindsNull = own.volatile || t.NamesObjects, own.mindsNull || t.MindsNull
+	own.namesByPath = own.namesByPath || t.NamesByPath
+	if oid == moneyOID {
+		own.money = money
+	}
 	if !t.BuiltIn && t.Create != "" {
 		own.needs = append(own.needs, t.userType)
 	}

@@ -16,7 +16,7 @@ const rowVersion = "((SELECT age('3'::xid))::int8 - age(xmin)) & 4294967295"
 // versions is what a snapshot knows of its tables' row versions. One query asks about them all.
 type versions struct {
 	mutex sync.Mutex
-	// era is the server's start and timeline.
+	// era changes whenever a transaction id may come to be used again.
 	era    string
 	tables map[string]versioned
 }
@@ -29,8 +29,10 @@ type versioned struct {
 	Columns string
 }
 
-const eraQuery = `SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' ||
-	CASE WHEN pg_is_in_recovery() THEN 'standby' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END`
+// When one of its processes dies the server recovers without a restart, and gives out again the ids of commits that were
+// not yet on disk. That shows to an ordinary user only in that the statistics begin anew; the archiver's are seldom reset by hand.
+const eraQuery = `SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM stats_reset),
+	CASE WHEN pg_is_in_recovery() THEN 'standby' ELSE left(pg_walfile_name(pg_current_wal_lsn()), 8) END) FROM pg_stat_archiver`
 
 const versionedQuery = `
 SELECT c.oid::text, storage.*, has_table_privilege(c.oid, 'SELECT') IS TRUE,
@@ -57,14 +59,14 @@ func (c *conn) versionBasis(ctx context.Context, request engine.FingerprintReque
 	case !facts.Allowed:
 		return "", engine.Unavailable("reading xmin needs SELECT on the whole table")
 	case era == "":
-		return "", engine.Unavailable("the server refuses pg_current_wal_lsn, by which a restore is told")
+		return "", engine.Unavailable("the server refuses pg_current_wal_lsn or pg_stat_archiver, by which a restore or a crash is told")
 	}
 	basis := fmt.Sprintln(facts.ID, facts.Storage, facts.Columns, era)
 	for _, column := range table.Columns {
 		if nativeOf(column).volatile {
 			return "", engine.Unavailable("column %s can change while its row's version does not", column.Name)
 		}
-		basis += fmt.Sprint(nativeOf(column).needs)
+		basis += nativeOf(column).basis()
 	}
 	return basis, nil
 }

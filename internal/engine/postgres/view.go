@@ -1,28 +1,93 @@
 package postgres
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
 
-// beneath pairs each of the relations $1 with itself and all that reading it reads: a view's tables, partitions and heirs.
-const beneath = `
-WITH RECURSIVE beneath (top, oid) AS (SELECT oid, oid FROM unnest($1::oid[]) AS oid UNION
-	SELECT top, below.oid FROM beneath JOIN pg_class c USING (oid), LATERAL (
-		SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid UNION ALL
-		SELECT refobjid FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass
-		WHERE ev_class = c.oid AND ev_type = '1' AND c.relkind = 'v') below (oid))`
+	"github.com/rowferry/rowferry/internal/engine"
+)
 
-// overForeignTables gives those of some relations that read a foreign table, whose server knows nothing of our snapshot.
-func (c *conn) overForeignTables(ctx context.Context, oids []uint32) (over []uint32, err error) {
-	err = c.pgx.QueryRow(ctx, beneath+" SELECT ARRAY(SELECT top FROM beneath JOIN pg_class USING (oid) WHERE relkind = 'f')", oids).Scan(&over)
-	return over, classify(err)
+// reach is what reading a view or a query may involve, beyond its own name.
+type reach struct {
+	// Foreign is set if it reads a foreign table, whose server knows nothing of our snapshot.
+	Foreign bool
+	// Opaque is set if it calls a user's function, which may read any table.
+	Opaque bool
+	// Suspect is set if a policy of some table applies to the role as which such a function runs.
+	Suspect bool
+}
+
+// reachQuery starts from the relations $1 and the functions named $2. What an immutable function gives depends on no table.
+const reachQuery = `
+WITH RECURSIVE beneath (catalog, oid) AS (
+	SELECT 'pg_class'::regclass::oid, to_regclass(name)::oid FROM unnest($1::text[]) AS name
+	UNION SELECT tableoid, oid FROM pg_proc WHERE proname = ANY($2::text[])
+	UNION SELECT below.* FROM beneath JOIN pg_class c ON catalog = c.tableoid AND c.oid = beneath.oid, LATERAL (
+		SELECT c.tableoid, inhrelid FROM pg_inherits WHERE inhparent = c.oid UNION ALL
+		SELECT refclassid, refobjid FROM pg_depend JOIN (
+			SELECT tableoid, oid FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1' AND c.relkind = 'v' UNION ALL
+			SELECT tableoid, oid FROM pg_policy WHERE polrelid = c.oid) part (classid, objid) USING (classid, objid)) below),
+called AS (
+	SELECT r.oid AS runner, rolsuper OR rolbypassrls AS exempt FROM beneath JOIN pg_proc p ON catalog = p.tableoid AND p.oid = beneath.oid
+	JOIN pg_language l ON l.oid = prolang JOIN pg_roles r ON CASE WHEN prosecdef THEN r.oid = proowner ELSE rolname = current_user END
+	WHERE provolatile <> 'i' AND lanname NOT IN ('c', 'internal') AND pronamespace <> 'pg_catalog'::regnamespace)
+SELECT EXISTS (SELECT FROM beneath JOIN pg_class c ON catalog = c.tableoid AND c.oid = beneath.oid WHERE relkind = 'f'), EXISTS (TABLE called),
+	EXISTS (SELECT FROM called, pg_class WHERE relrowsecurity AND NOT exempt AND (relforcerowsecurity OR NOT pg_has_role(runner, relowner, 'USAGE')))`
+
+// describeReach fills in what a view or a query owes to all that it reads. The statement is one that selects from it.
+func (c *conn) describeReach(ctx context.Context, table *engine.Table, relations, functions []string, statement engine.Statement) error {
+	rows, err := collect[reach](ctx, c, reachQuery, relations, functions)
+	if err != nil {
+		return err
+	}
+	found := rows[0]
+	if found.Opaque && c.snapshot != nil {
+		c.snapshot.holds.partial.Store(true)
+	}
+	table.NoSnapshot, table.Filtered = found.Foreign, table.Filtered || found.Suspect
+	if table.Filtered {
+		return nil
+	}
+	err = c.aside(ctx, func() error {
+		if err := c.run(ctx, forbidPolicies); err != nil {
+			return err
+		}
+		_, err := c.fields(ctx, statement)
+		return err
+	})
+	if table.Filtered = isOfPolicy(err); isDenial(err) {
+		// Any other mistake is better reported by whoever reads the rows.
+		return nil
+	}
+	return err
 }
 
 func (c *conn) describeViews(ctx context.Context, found relations) error {
-	if len(found.views) == 0 {
-		return nil
+	for _, oid := range found.views {
+		table := found.tables[oid]
+		name := quoteTable(table.Name)
+		if err := c.describeReach(ctx, table, []string{name}, []string{}, engine.Plain("SELECT FROM "+name)); err != nil {
+			return err
+		}
 	}
-	over, err := c.overForeignTables(ctx, found.views)
-	for _, oid := range over {
-		found.tables[oid].NoSnapshot = true
+	return nil
+}
+
+// forbidPolicies has the server refuse a statement that a policy would filter, as soon as it is parsed.
+const forbidPolicies = "SET LOCAL row_security = off"
+
+// isOfPolicy tells that refusal from a lack of privilege, which has the same code.
+func isOfPolicy(err error) bool {
+	server, ok := errors.AsType[*serverError](err)
+	return ok && server.code == insufficientPrivilege && server.routine == "check_enable_rls"
+}
+
+// explainPolicy is for a query that runs untouched. What it reads is known only once it has run, which is too late to hold back deletes.
+func explainPolicy(err error) error {
+	if !isOfPolicy(err) {
+		return err
 	}
-	return err
+	return fmt.Errorf("%w; rows that a policy hides would be taken for deleted: use a role with BYPASSRLS or, "+
+		"if only the visible rows are wanted, start the query with SET row_security = on", err)
 }

@@ -27,35 +27,19 @@ func (c *conn) Load(ctx context.Context, table engine.TableName, columns []engin
 		}
 		format, data = "text", bytes.NewReader(text)
 	}
-	_, err := c.pgx.PgConn().CopyFrom(ctx, data, fmt.Sprintf("COPY %s %s FROM STDIN (FORMAT %s)",
-		quoteTable(table), engine.Tuple(engine.Qualify(c.db, "", engine.Names(columns))), format))
-	for at, column := range columns {
-		if own := nativeOf(column); own.carrier == "text" && own.base != own.unlimited && err == nil {
-			err = c.refuseRounding(ctx, column, at, batch)
-		}
-	}
-	return c.line.Explain(classify(err))
+	return c.naming(ctx, columns, func() error {
+		_, err := c.pgx.PgConn().CopyFrom(ctx, data, fmt.Sprintf("COPY %s %s FROM STDIN (FORMAT %s)",
+			quoteTable(table), engine.Tuple(engine.Qualify(c.db, "", engine.Names(columns))), format))
+		return c.line.Explain(classify(err))
+	})
 }
 
-// refuseRounding is for a limit that only the server can apply, as in
-// numeric(9,2)[] or interval(0), and that it applies by rounding.
-func (c *conn) refuseRounding(ctx context.Context, column engine.Column, at int, batch *value.Batch) error {
-	texts := make([]*string, batch.Count)
-	for i, row := range batch.Rows() {
-		if row[at] != nil {
-			texts[i] = new(string(row[at]))
-		}
+func appendText(dst []byte, column *engine.Column, v *value.Value) []byte {
+	if v.Kind == value.Decimal && nativeOf(*column).carrier != "" {
+		return nativeOf(*column).money.appendInput(dst, v.Bytes)
 	}
-	own, row := nativeOf(column), 0
-	err := c.pgx.QueryRow(ctx, fmt.Sprintf("SELECT coalesce(min(n), 0) FROM unnest($1::text[]) WITH ORDINALITY AS loaded (v, n) WHERE v::%s <> v::%s",
-		own.unlimited, own.base), texts).Scan(&row)
-	if row > 0 {
-		return &engine.Error{Row: row, Column: column.Name, Err: fmt.Errorf("%q would be rounded", *texts[row-1])}
-	}
-	return err
+	return v.AppendText(dst)
 }
-
-func appendText(dst []byte, _ *engine.Column, v *value.Value) []byte { return v.AppendText(dst) }
 
 func (c *conn) Analyze(ctx context.Context, table engine.TableName, key []engine.Column) error {
 	return c.run(ctx, "ANALYZE "+quoteTable(table)+" "+engine.Tuple(engine.Qualify(c.db, "", engine.Names(key))))
