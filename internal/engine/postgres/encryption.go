@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
-)
 
-const clearTextNotice = "it is not encrypted, so rows cross the network in clear text; turn ssl on in the server, and add sslmode=verify-full to the URL"
+	"github.com/rowferry/rowferry/internal/engine/sqlconn"
+)
 
 // settleEncryption has later connections follow the first. The default, sslmode=prefer, tries TLS and then clear text.
 // After TLS none may fall back, and a lone server without it is spared the offer, which costs a process each time.
@@ -20,9 +20,7 @@ func (db *database) settleEncryption(first net.Conn) {
 		config.Host, config.Port, config.TLSConfig, config.Fallbacks = ways[0].Host, ways[0].Port, ways[0].TLSConfig, ways[1:]
 		return
 	}
-	if address, ok := first.RemoteAddr().(*net.TCPAddr); ok && !address.IP.IsLoopback() {
-		db.notices = append(db.notices, clearTextNotice)
-	}
+	db.notices = sqlconn.ClearText(first.RemoteAddr(), "turn ssl on in the server, and set the URL's option sslmode to verify-full")
 	if len(config.Fallbacks) != 1 {
 		return
 	}

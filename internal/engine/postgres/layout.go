@@ -77,7 +77,7 @@ func applyRules(texts [][]byte, ruleAt func(int) rule) (change value.Change, err
 		if err != nil {
 			return value.Exact, err
 		}
-		change = max(change, changed)
+		change = change.And(changed)
 	}
 	return change, nil
 }

@@ -68,7 +68,7 @@ func both(first, second rule) rule {
 			return one, err
 		}
 		other, err := second(text)
-		return max(one, other), err
+		return one.And(other), err
 	}
 }
 

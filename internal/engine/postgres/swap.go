@@ -3,9 +3,9 @@ package postgres
 import (
 	"context"
 	_ "embed"
-	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/engine/sqlconn"
 )
 
 var (
@@ -52,9 +52,7 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 const standbysQuery = "SELECT EXISTS (SELECT FROM pg_stat_replication JOIN pg_stat_activity USING (pid) WHERE datid IS NULL)"
 
 func (c *conn) swapNotices(ctx context.Context, table *engine.Table) (notices []string, err error) {
-	if len(table.Triggers) > 0 {
-		notices = append(notices, "a swap does not run "+strings.Join(table.Triggers, ", ")+"; use --mode merge if each change must")
-	}
+	notices = sqlconn.UnfiredTriggers(table)
 	var standbys bool
 	err = c.pgx.QueryRow(ctx, standbysQuery).Scan(&standbys)
 	if standbys {

@@ -72,7 +72,7 @@ func (c cell) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
 	if v.IsSpecial() && (v.Kind != value.Float || math.IsNaN(v.Float)) {
 		return dst, value.Exact, fmt.Errorf("%s is a special value that SQLite cannot hold", v)
 	}
-	minusZero := isMinusZero(v)
+	minusZero, zoned := v.IsMinusZero(), v.Kind == value.Instant && v.Offset != 0
 	if err := c.store(v); err != nil {
 		return dst, value.Exact, err
 	}
@@ -84,8 +84,10 @@ func (c cell) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
 		return dst, value.Exact, fmt.Errorf("%s is not valid UTF-8, which a file in UTF-16 cannot keep", v)
 	}
 	change := value.Exact
-	if minusZero && v.Kind != value.Text && !isMinusZero(v) {
+	if minusZero && v.Kind != value.Text && !v.IsMinusZero() {
 		change = value.Unsigned
+	} else if zoned {
+		change = value.Unzoned
 	}
 	switch dst = append(dst, byte(class)); v.Kind {
 	case value.Int:
@@ -96,10 +98,6 @@ func (c cell) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
 		dst = append(dst, v.Bytes...)
 	}
 	return dst, change, nil
-}
-
-func isMinusZero(v *value.Value) bool {
-	return v.Kind == value.Float && v.Float == 0 && math.Signbit(v.Float)
 }
 
 // store does to v what the column would, and refuses where that loses something.

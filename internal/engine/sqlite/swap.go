@@ -3,9 +3,9 @@ package sqlite
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/engine/sqlconn"
 	"github.com/rowferry/rowferry/internal/engine/sqltext"
 )
 
@@ -23,9 +23,7 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 	if code.Has("AUTOINCREMENT") {
 		plan.Create = append(plan.Create, "INSERT INTO sqlite_sequence SELECT "+engine.Literal(request.Shadow.Name)+", seq FROM sqlite_sequence WHERE name = "+engine.Literal(name))
 	}
-	if triggers := request.Table.Triggers; len(triggers) > 0 {
-		plan.Notices = []string{"a swap does not run " + strings.Join(triggers, ", ") + "; use --mode merge if each change must"}
-	}
+	plan.Notices = sqlconn.UnfiredTriggers(request.Table)
 	var again []string
 	for _, kind := range []string{"index", "trigger"} {
 		detach, attach, err := c.attached(ctx, request.Table.Name, kind)
