@@ -189,7 +189,7 @@ func samplesOf(detail diff.Detail) string {
 		if shown[sample.Kind]++; shown[sample.Kind] > mostSamplesOfAKind {
 			continue
 		}
-		text += strings.TrimSuffix(kindLabels[sample.Kind]+": "+brief(sample.Key), ": ")
+		text += strings.TrimSuffix(kindLabels[sample.Kind]+": "+escapeControls(sample.Key), ": ")
 		switch {
 		case sample.TargetSegment != "":
 			text += fmt.Sprintf(" (%s in the source, %s in the target)", brief(sample.Segment), brief(sample.TargetSegment))

@@ -40,7 +40,7 @@ func (p *Pair) Rebuild(ctx context.Context, targetRows int64) error {
 	defer r.matched.Close()
 	// Rows that are not read now may have to be looked up by key later.
 	if p.Basis != "" && p.Plain() && p.Target.Indexed() {
-		if r.common, _, err = (match.Tables{{Reader: p.Source, Lender: p.Sources}, {Reader: p.Target, Lender: p.Targets}}).CommonHash(ctx, false); err != nil {
+		if r.common, _, err = (match.Tables{{Reader: p.Source, Lender: p.Sources}, {Reader: p.Target, Lender: p.Targets}}).CommonHash(ctx, p.Mapping, false); err != nil {
 			return err
 		}
 	}

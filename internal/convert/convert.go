@@ -24,9 +24,13 @@ type Mapping struct {
 	// make it look changed.
 	Audit []int
 
-	copied []bool
-	warned []sync.Once
-	warn   func(string)
+	clock Clock
+	// copied fields pass unread, and shifted ones are moved by the clock.
+	copied, shifted []bool
+	// sameness has the rule by which each column's stored values are equal to the source's.
+	sameness []sameness
+	warned   []sync.Once
+	warn     func(string)
 }
 
 // Tables names the two tables of a mapping.
@@ -40,18 +44,26 @@ func (t Tables) String() string {
 }
 
 // NewMapping makes a mapping that warns once for each column whose values change.
-func NewMapping(tables Tables, source, target []engine.Column, key []int, warn func(string)) *Mapping {
+func NewMapping(tables Tables, source, target []engine.Column, key []int, clock Clock, warn func(string)) *Mapping {
 	source = slices.Clone(source)
-	m := &Mapping{Tables: tables, Source: source, Target: target, Key: key, warn: warn, warned: make([]sync.Once, len(source))}
+	m := &Mapping{Tables: tables, Source: source, Target: target, Key: key, clock: clock, warn: warn, warned: make([]sync.Once, len(source))}
 	for i := range source {
+		_, untyped := source[i].Codec.(value.Untyped)
 		source[i] = source[i].ReadAs(target[i].Type.Kind)
-		m.copied = append(m.copied, target[i].Codec.Takes(source[i].Codec))
-		if source[i].Parsed && target[i].Parsed && source[i].Declared != target[i].Declared {
-			warn(fmt.Sprintf("table %s, column %s: the target turns %s into %s by its own rules, which may round; diff shows whether it did",
-				tables, target[i].Name, source[i].Declared, target[i].Declared))
-		}
+		// A file's times have been placed in the zone as they were read.
+		shifted := !untyped && clock.Shifts(source[i], target[i])
+		m.shifted, m.copied = append(m.shifted, shifted), append(m.copied, !shifted && target[i].Codec.Takes(source[i].Codec))
+		m.sameness = append(m.sameness, m.samenessOf(i))
 	}
 	return m
+}
+
+// Zone names the zone by which times are moved. It is empty if none are.
+func (m *Mapping) Zone() string {
+	if !slices.Contains(m.shifted, true) {
+		return ""
+	}
+	return m.clock.Zone.String()
 }
 
 // Ignoring gives a mapping whose hashes leave out more columns.
@@ -67,6 +79,8 @@ func (m *Mapping) KeyIsReversible() bool {
 	return !slices.ContainsFunc(m.Key, func(i int) bool {
 		from, to := m.Source[i].Type, m.Target[i].Type
 		switch {
+		case m.shifted[i], m.Source[i].Bits != 0 && !m.copied[i]:
+			return true
 		case m.copied[i], from.Kind == value.Int:
 			return false
 		case from.Kind == value.Text:
@@ -84,6 +98,7 @@ type Converter struct {
 	value                     value.Value
 	row, stored, key, keyBack value.Packed
 	unaudited                 value.Packed
+	scratch                   []byte
 	fields, keyFields         value.Row
 }
 
@@ -142,6 +157,14 @@ func (c *Converter) appendField(dst value.Packed, i int, field []byte) (value.Pa
 		}
 		return dst, err
 	}
+	if c.Source[i].Bits != 0 || c.Target[i].Bits != 0 {
+		if err := recastBits(&c.value, c.Source[i], c.Target[i]); err != nil {
+			return dst, err
+		}
+	}
+	if c.shifted[i] {
+		c.note(i, c.clock.place(&c.value, c.Source[i].Type.Kind, c.Target[i].Type.Kind))
+	}
 	if c.value.LosesZeros(c.Target[i].Type.Kind) {
 		return dst, fmt.Errorf("%s would lose its leading zeros", &c.value)
 	}
@@ -149,12 +172,20 @@ func (c *Converter) appendField(dst value.Packed, i int, field []byte) (value.Pa
 	if change == value.Nulled && !c.Target[i].Nullable {
 		return dst, errors.New("the target stores an empty value as NULL, and the column is NOT NULL")
 	}
-	if change != value.Exact && err == nil {
-		c.warned[i].Do(func() {
-			c.warn(fmt.Sprintf("table %s, column %s (%s): %s", c.Tables, c.Target[i].Name, c.Target[i].Declared, change))
-		})
+	if err == nil {
+		c.note(i, change)
 	}
 	return dst, err
+}
+
+func (c *Converter) note(i int, change value.Change) {
+	// The padding of a CHAR(n) is no part of its value.
+	if change == value.Exact || (change == value.Unpadded && c.Source[i].Type.Padded) {
+		return
+	}
+	c.warned[i].Do(func() {
+		c.warn(fmt.Sprintf("table %s, column %s (%s): %s", c.Tables, c.Target[i].Name, c.Target[i].Declared, change))
+	})
 }
 
 // TargetKey converts a source key.
@@ -195,34 +226,4 @@ func (c *Converter) SourceField(column int, field []byte) (_ []byte, ok bool) {
 	}
 	field, change, err := c.Source[column].Codec.Append([]byte{}, &c.value)
 	return field, err == nil && change == value.Exact
-}
-
-// StoredHash gives a row of the target the hash that Row gives a source row of
-// the same meaning, however the target happens to spell its values.
-func (c *Converter) StoredHash(target value.Row) uint64 {
-	c.stored = c.stored[:0]
-	for i, field := range target {
-		if field == nil || c.copied[i] || c.Source[i].Loose || !c.respell(i, field) {
-			c.stored = c.stored.Append(field)
-		}
-	}
-	return c.hash(c.stored)
-}
-
-func (c *Converter) respell(i int, field []byte) bool {
-	if c.Target[i].Codec.Decode(field, &c.value) != nil {
-		return false
-	}
-	// Text is compared exactly, so its length and padding are left as they are.
-	if meaning := c.Source[i].Type; meaning.Kind != value.Text && meaning.Kind != value.Bytes {
-		if change, err := meaning.Fit(&c.value); err != nil || change != value.Exact {
-			return false
-		}
-	}
-	stored, change, err := c.stored.AppendValue(c.Target[i].Codec, &c.value)
-	if err != nil || change != value.Exact {
-		return false
-	}
-	c.stored = stored
-	return true
 }

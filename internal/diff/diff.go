@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/rowferry/rowferry/internal/convert"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
 	"github.com/rowferry/rowferry/internal/match"
@@ -26,6 +27,8 @@ import (
 type Comparison struct {
 	Table Table
 	Sides match.Tables
+	// Mapping says which values are equal.
+	Mapping *convert.Mapping
 	// Scheme has the periods of the column that the readers go by, if any.
 	Scheme      *segment.Scheme
 	SegmentRows int
@@ -73,9 +76,7 @@ type part struct {
 func Run(ctx context.Context, comparison Comparison) (result Result, err error) {
 	c := &comparing{Comparison: comparison}
 	source, target := &c.Sides[match.Source], &c.Sides[match.Target]
-	for i := range source.Columns {
-		c.pairs = append(c.pairs, newPair(source.Columns[i], target.Columns[i]))
-	}
+	c.pairs = pairsOf(c.Mapping)
 	c.tally = newTally(c.Table, c.pairs, source.Key, c.Sink)
 	for _, step := range []func(context.Context) error{c.findNullKeys, c.chooseHash, c.cut, c.survey} {
 		if err := step(ctx); err != nil {
@@ -112,7 +113,7 @@ func Run(ctx context.Context, comparison Comparison) (result Result, err error) 
 
 func (c *comparing) keyless() bool { return len(c.Sides[match.Source].Key) == 0 }
 
-func (c *comparing) judge() *judge { return &judge{pairs: c.pairs, tolerance: c.Tolerance} }
+func (c *comparing) judge() *judge { return newJudge(c.Mapping, c.Tolerance) }
 
 // onBoth runs a task for each side at once.
 func (c *comparing) onBoth(ctx context.Context, task func(context.Context, match.Side, read.Reader, engine.Conn) error) error {
@@ -159,7 +160,7 @@ func (c *comparing) chooseHash(ctx context.Context) (err error) {
 	case c.Method == job.DetectScan:
 		return nil
 	case !c.nullKeys:
-		both, obstacle, err = c.Sides.CommonHash(ctx, c.Method == job.DetectHash)
+		both, obstacle, err = c.Sides.CommonHash(ctx, c.Mapping, c.Method == job.DetectHash)
 	}
 	if c.byServers = both[match.Source] != nil; !c.byServers && c.NeedsDigests && err == nil {
 		return fmt.Errorf("--detect hash cannot be used on table %s: %s; use --detect auto", c.Sides[match.Source].Table.Name, obstacle)

@@ -2,50 +2,49 @@ package diff
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
 	"math/big"
-	"strings"
+	"slices"
 	"time"
 	"unicode/utf8"
 
+	"github.com/rowferry/rowferry/internal/convert"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/match"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
-// pair is a column of both sides, and how its values compare: by meaning across
-// types, and otherwise exactly.
+// pair is a column of both sides.
 type pair struct {
 	sides [len(match.Sides)]engine.Column
-	// alike is set if equal values mostly have equal fields, and equal fields always equal values.
-	alike bool
-	// kind is what text is read as, where a side keeps other values as text.
-	kind   value.Kind
-	padded bool
-	json   bool
 }
 
-func newPair(source, target engine.Column) pair {
-	source = source.ReadAs(target.Type.Kind)
-	p := pair{sides: [...]engine.Column{source, target}, alike: target.Codec.Takes(source.Codec), padded: source.Type.Padded || target.Type.Padded}
-	for _, column := range []engine.Column{target, source} {
-		if kind := column.Type.Kind; kind != value.Text && kind != value.Bytes {
-			p.kind = kind
-		}
-		// Some servers store JSON as parsed, and spell it their own way.
-		p.json = p.json || (strings.HasPrefix(strings.ToLower(column.Declared), "json") && source.Declared != target.Declared)
+func pairsOf(mapping *convert.Mapping) (pairs []pair) {
+	for i := range mapping.Source {
+		pairs = append(pairs, pair{[...]engine.Column{mapping.Source[i], mapping.Target[i]}})
 	}
-	return p
+	return pairs
 }
 
-// judge compares values, for one goroutine.
+// NewMapping pairs two tables' columns as a sync would. A NULL is a value like any other here.
+func NewMapping(source, target []engine.Column, key []int, clock convert.Clock) *convert.Mapping {
+	target = slices.Clone(target)
+	for i := range target {
+		target[i].Nullable = true
+	}
+	return convert.NewMapping(convert.Tables{}, source, target, key, clock, func(string) {})
+}
+
+// judge compares values as a sync does, for one goroutine.
 type judge struct {
 	pairs     []pair
+	converter *convert.Converter
 	tolerance Tolerance
 	values    [len(match.Sides)]value.Value
-	meanings  [len(match.Sides)][]byte
-	stored    []byte
+	meanings  [len(match.Sides)]value.Packed
+}
+
+func newJudge(mapping *convert.Mapping, tolerance Tolerance) *judge {
+	return &judge{pairs: pairsOf(mapping), converter: mapping.Converter(), tolerance: tolerance}
 }
 
 // Tolerance is how far apart two values may be and still be the same.
@@ -55,44 +54,70 @@ type Tolerance struct {
 	Time   time.Duration
 }
 
-// decode gives what a field means, or nil for NULL. A source's value is taken as
-// the target would store it, so that the writer's rounding is no difference.
-func (j *judge) decode(side match.Side, column int, field []byte) *value.Value {
-	p, v := &j.pairs[column], &j.values[side]
-	if field == nil {
-		return nil
+// What follows one of these in a meaning is a field of the target's column, or of the source's.
+const written, unwritable = 0, 1
+
+// appendMeaning adds bytes that are the same for a source's field and a target's exactly if those are equal.
+func (j *judge) appendMeaning(dst value.Packed, side match.Side, column int, field []byte) value.Packed {
+	if side == match.Target {
+		return j.converter.AppendStored(append(dst, written), column, field)
 	}
-	if err := p.sides[side].Codec.Decode(field, v); errors.Is(err, value.ErrBlank) {
-		return nil
-	} else if err != nil {
-		// Such as a zero date: it equals only itself.
-		v.SetBytes(value.Bytes, field)
-		return v
+	meaning, err := j.converter.AppendWritten(append(dst, written), column, field)
+	if err != nil {
+		return append(dst, unwritable).Append(field)
 	}
-	if v.LosesZeros(p.kind) {
-		return v
-	}
-	if target := &p.sides[match.Target]; side == match.Source && !p.alike && mayChange(v, target.Type) {
-		stored, change, err := target.Codec.Append(j.stored[:0], v)
-		if err == nil && change == value.Nulled {
-			return nil
-		}
-		if j.stored = stored; err != nil || target.Codec.Decode(stored, v) != nil {
-			_ = p.sides[side].Codec.Decode(field, v) // It has just been decoded once.
-		}
-	}
-	if v.Kind == value.Text && p.padded {
-		v.Bytes = bytes.TrimRight(v.Bytes, " ")
-	}
-	if p.kind != 0 && (v.Kind == value.Text || (v.Kind == value.Bytes && p.kind == value.UUID)) {
-		// What does not parse stays text, and so differs.
-		_, _ = parsedAs(p.kind).Fit(v)
-	}
-	return v
+	return meaning
 }
 
-func mayChange(v *value.Value, target value.Type) bool {
-	return v.Kind != target.Kind || v.Kind.HasClock() || v.Kind == value.Float || ((v.Kind == value.Text || v.Kind == value.Bytes) && len(v.Bytes) == 0)
+// changed gives the columns in which two rows differ.
+func (j *judge) changed(source, target value.Row) (columns []int) {
+	for i := range j.pairs {
+		for side, row := range [...]value.Row{source, target} {
+			j.meanings[side] = j.appendMeaning(j.meanings[side][:0], match.Side(side), i, row[i])
+		}
+		if bytes.Equal(j.meanings[match.Source], j.meanings[match.Target]) {
+			continue
+		}
+		a, b := j.decode(match.Source, i, source[i]), j.decode(match.Target, i, target[i])
+		// Some columns cannot be written at all, and may still hold the source's very value.
+		same := j.meanings[match.Source][0] == unwritable && a != nil && b != nil && a.Kind == b.Kind && bytes.Equal(a.AppendText(nil), b.AppendText(nil))
+		if !same && !j.tolerated(i, a, b) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// decode gives nil for NULL, and for what is no value.
+func (j *judge) decode(side match.Side, column int, field []byte) *value.Value {
+	if field == nil || j.pairs[column].sides[side].Codec.Decode(field, &j.values[side]) != nil {
+		return nil
+	}
+	return &j.values[side]
+}
+
+// tolerated reports whether two values that differ are near enough. The source's is taken as
+// it would be written, if it can be, and text as the number or time that the other side has.
+func (j *judge) tolerated(column int, a, b *value.Value) bool {
+	if j.tolerance == (Tolerance{}) || a == nil || b == nil {
+		return false
+	}
+	sides := j.pairs[column].sides
+	if meaning := j.meanings[match.Source]; meaning[0] == written {
+		field := make(value.Row, 1)
+		meaning[1:].Unpack(field)
+		if field[0] == nil || sides[match.Target].Codec.Decode(field[0], a) != nil {
+			return false
+		}
+	}
+	for _, side := range sides {
+		for _, v := range []*value.Value{a, b} {
+			if kind := side.Type.Kind; v.Kind == value.Text && (kind.IsNumber() || kind.HasDate() || kind == value.Time) {
+				_, _ = parsedAs(kind).Fit(v) // What does not parse stays text, and so differs.
+			}
+		}
+	}
+	return j.tolerance.allows(a, b)
 }
 
 func parsedAs(kind value.Kind) value.Type {
@@ -105,52 +130,9 @@ func parsedAs(kind value.Kind) value.Type {
 	return value.Type{Kind: kind, Scale: 9, Special: true}
 }
 
-// appendMeaning adds a field's meaning to those of a key or a row.
-func (j *judge) appendMeaning(dst value.Packed, side match.Side, column int, field []byte) value.Packed {
-	return dst.Append(j.meaning(side, column, j.decode(side, column, field)))
-}
-
-func (j *judge) meaning(side match.Side, column int, v *value.Value) []byte {
-	if v == nil {
-		return nil
-	}
-	if j.pairs[column].json && v.Kind == value.Text {
-		v.Bytes = canonicalJSON(v.Bytes)
-	}
-	j.meanings[side] = v.AppendMeaning(j.meanings[side][:0])
-	return j.meanings[side]
-}
-
-func canonicalJSON(text []byte) []byte {
-	var document any
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	if decoder.UseNumber(); !json.Valid(text) || decoder.Decode(&document) != nil {
-		return text
-	}
-	canonical, err := json.Marshal(document)
-	if err != nil {
-		return text
-	}
-	return canonical
-}
-
-// changed gives the columns in which two rows differ.
-func (j *judge) changed(source, target value.Row) (columns []int) {
-	for i := range j.pairs {
-		if j.pairs[i].alike && source[i] != nil && target[i] != nil && bytes.Equal(source[i], target[i]) {
-			continue
-		}
-		a, b := j.decode(match.Source, i, source[i]), j.decode(match.Target, i, target[i])
-		if !bytes.Equal(j.meaning(match.Source, i, a), j.meaning(match.Target, i, b)) && !j.tolerance.allows(a, b) {
-			columns = append(columns, i)
-		}
-	}
-	return columns
-}
-
 func (t Tolerance) allows(a, b *value.Value) bool {
 	switch {
-	case a == nil || b == nil || a.IsSpecial() || b.IsSpecial():
+	case a.IsSpecial() || b.IsSpecial():
 		return false
 	case (a.Kind.HasDate() && b.Kind.HasDate()) || (a.Kind == value.Time && b.Kind == value.Time):
 		return a.Time().Sub(b.Time()).Abs() <= t.Time

@@ -147,12 +147,7 @@ func (c *comparing) readHashes(ctx context.Context, side match.Side, p *part, re
 		if !byServer && !c.keyless() {
 			content = content[:0]
 			for column, field := range row {
-				// Fields that differ by chance are found equal in the next step.
-				if c.pairs[column].alike {
-					content = content.Append(field)
-				} else {
-					content = j.appendMeaning(content, side, column, field)
-				}
+				content = j.appendMeaning(content, side, column, field)
 			}
 			mark.Fingerprint = xxh3.Hash(content)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rowferry/rowferry/internal/convert"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/match"
 	"github.com/rowferry/rowferry/internal/read"
@@ -14,27 +15,27 @@ import (
 // Witness describes what a sync stages, for a report. It reads the target's rows
 // that are about to change, to say which columns do.
 type Witness struct {
-	target match.Table
-	pairs  []pair
-	tally  *tally
+	target  match.Table
+	mapping *convert.Mapping
+	tally   *tally
 }
 
 // NewWitness watches rows that are on their way from some columns to a target.
 func NewWitness(source []engine.Column, target match.Table) *Witness {
 	w := &Witness{target: match.Table{Reader: target.During(read.Bounds{}), Lender: target.Lender}}
-	for i, column := range target.Columns {
-		converted := column
-		converted.Name = source[i].Name
-		w.pairs = append(w.pairs, newPair(converted, column))
+	converted := slices.Clone(target.Columns)
+	for i := range converted {
+		converted[i].Name = source[i].Name
 	}
-	w.tally = newTally(Table{}, w.pairs, target.Key, nil)
+	w.mapping = NewMapping(converted, target.Columns, target.Key, convert.Clock{})
+	w.tally = newTally(Table{}, pairsOf(w.mapping), target.Key, nil)
 	return w
 }
 
 // Watch gives functions to show a segment's staged rows to, and to call after the last.
 func (w *Witness) Watch(ctx context.Context, name string) (show func(stage.Op, value.Packed) error, done func() error) {
-	segment, j := w.tally.segment(name), &judge{pairs: w.pairs}
-	row := make(value.Row, len(w.pairs))
+	segment, j := w.tally.segment(name), newJudge(w.mapping, Tolerance{})
+	row := make(value.Row, len(w.mapping.Target))
 	// Each waiting key has its new row, or an empty one for a delete.
 	var keys, rows value.Keys
 	var key value.Key

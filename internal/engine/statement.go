@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/value"
@@ -123,7 +124,8 @@ func ExecAll(ctx context.Context, session Session, statements ...string) error {
 	return nil
 }
 
-// SpellKey spells a key for a message, as in id=7 or (a="x", b=2).
+// SpellKey spells a key for a message, as in id=7 or (a="x", b=2). It cuts
+// nothing short, so that two keys never look alike.
 func SpellKey(columns []Column, key value.Key) string {
 	row := make(value.Row, len(columns))
 	key.Unpack(row)
@@ -134,9 +136,11 @@ func SpellKey(columns []Column, key value.Key) string {
 		case row[i] == nil:
 			parts[i] = column.Name + "=NULL"
 		case column.Codec.Decode(row[i], &v) != nil:
-			parts[i] = column.Name + "=?"
+			parts[i] = column.Name + "=" + strconv.Quote(string(row[i]))
+		case v.Kind == value.Text:
+			parts[i] = column.Name + "=" + strconv.Quote(string(v.Bytes))
 		default:
-			parts[i] = column.Name + "=" + v.String()
+			parts[i] = column.Name + "=" + string(v.AppendText(nil))
 		}
 	}
 	if len(parts) == 1 {

@@ -76,6 +76,8 @@ type Column struct {
 	Followed bool
 	// Parsed columns travel as text, which the server reads by rules of its own.
 	Parsed bool
+	// Labelled is set for a Parsed column that takes only some labels, and keeps each as it is.
+	Labelled bool
 	// Bits is set for a string of bits: to its length, or to VaryingBits. Its values
 	// are either the text of the binary digits, or the number that those spell.
 	Bits int

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rowferry/rowferry/internal/convert"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/value"
@@ -26,12 +27,15 @@ type Hashes [len(Sides)]*engine.Fingerprint
 
 // CommonHash gives a hash that both servers can compute, or else says why there
 // is none. If it is named, it is wanted even where it saves nothing.
-func (tables Tables) CommonHash(ctx context.Context, named bool) (both Hashes, obstacle string, err error) {
+func (tables Tables) CommonHash(ctx context.Context, mapping *convert.Mapping, named bool) (both Hashes, obstacle string, err error) {
 	if tables[Source].Local != nil {
 		return both, "its rows are read before they are compared", nil
 	}
+	if mapping.Zone() != "" {
+		return both, "its times are moved by the job's timezone", nil
+	}
 	if both, err = tables.nativeHash(ctx, named); both[Source] == nil && err == nil {
-		both, obstacle = tables.portableHash()
+		both, obstacle = tables.portableHash(mapping)
 	}
 	return both, obstacle, err
 }
@@ -68,7 +72,7 @@ func (tables Tables) nativeHash(ctx context.Context, named bool) (both Hashes, e
 }
 
 // portableHash is of text that every engine should spell alike.
-func (tables Tables) portableHash() (both Hashes, obstacle string) {
+func (tables Tables) portableHash(mapping *convert.Mapping) (both Hashes, obstacle string) {
 	for side, reader := range tables {
 		digester, ok := reader.Dialect.(engine.Digester)
 		if !ok {
@@ -77,8 +81,9 @@ func (tables Tables) portableHash() (both Hashes, obstacle string) {
 		texts := make([]string, len(reader.Columns))
 		for i, column := range reader.Columns {
 			source, target := tables[Source].Columns[i].Type, tables[Target].Columns[i].Type
-			trimmed := source.Kind != target.Kind || source.Scale != target.Scale || source.Precision == 0 || target.Precision == 0
-			if texts[i], ok = digester.Spell(column, trimmed); !ok || family(source.Kind) != family(target.Kind) {
+			// Two decimals without limits each keep the places that they were given.
+			trimmed := source.Kind != target.Kind || source.Scale != target.Scale || (source.Precision == 0) != (target.Precision == 0)
+			if texts[i], ok = digester.Spell(column, trimmed); !ok || family(source.Kind) != family(target.Kind) || !mapping.TextDecides(i) {
 				return Hashes{}, fmt.Sprintf("the servers cannot hash column %s alike", tables[Source].Columns[i].Name)
 			}
 			texts[i] = unambiguous(texts[i], column.Type.Kind)

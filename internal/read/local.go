@@ -92,6 +92,6 @@ func (w Window) Holds(field []byte, v *value.Value) (bool, error) {
 	if v.IsSpecial() {
 		return (v.Int > 0 && w.Until == nil) || (v.Int < 0 && w.Since == nil), nil
 	}
-	t := v.Time()
-	return (w.Since == nil || !t.Before(*w.Since)) && (w.Until == nil || t.Before(*w.Until)), nil
+	t, own := v.Time(), w.Own()
+	return (own.Since == nil || !t.Before(*own.Since)) && (own.Until == nil || t.Before(*own.Until)), nil
 }

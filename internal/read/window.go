@@ -35,6 +35,19 @@ func (b Bounds) Equal(other Bounds) bool {
 type Window struct {
 	Column engine.Column
 	Bounds
+	// Shift, if set, moves a bound from the source's clock to the column's, as its values were moved.
+	Shift func(time.Time) time.Time
+}
+
+// Own gives the bounds as the column's values compare with them.
+func (w Window) Own() Bounds {
+	shift := func(bound *time.Time) *time.Time {
+		if bound == nil || w.Shift == nil {
+			return bound
+		}
+		return new(w.Shift(*bound))
+	}
+	return Bounds{shift(w.Since), shift(w.Until)}
 }
 
 func (w Window) condition(d engine.Dialect, args *engine.Args) (string, error) {
@@ -43,7 +56,8 @@ func (w Window) condition(d engine.Dialect, args *engine.Args) (string, error) {
 		t.Kind = value.Instant
 	}
 	var tests []string
-	for i, end := range []*time.Time{w.Since, w.Until} {
+	own := w.Own()
+	for i, end := range []*time.Time{own.Since, own.Until} {
 		if end == nil {
 			continue
 		}

@@ -42,10 +42,10 @@ func samplesOf(detail diff.Detail, words wording) sampleTable {
 	for _, difference := range detail.Samples {
 		shown := sample{Difference: difference, Label: labels[difference.Kind]}
 		if len(difference.Source) > 0 {
-			shown.Images = append(shown.Images, rowImage{words.Source, showRow(difference.Source, difference.Target, difference.Changed, order)})
+			shown.Images = append(shown.Images, rowImage{words.Source, showRow(difference.Source, difference.Target, difference.Changed, order, detail.Columns)})
 		}
 		if len(difference.Target) > 0 {
-			shown.Images = append(shown.Images, rowImage{words.Target, showRow(difference.Target, difference.Source, difference.Changed, order)})
+			shown.Images = append(shown.Images, rowImage{words.Target, showRow(difference.Target, difference.Source, difference.Changed, order, detail.Columns)})
 		}
 		table.Samples = append(table.Samples, shown)
 	}
@@ -69,7 +69,7 @@ func columnOrder(columns []diff.Column) []int {
 	return slices.Concat(key, different, rest)
 }
 
-func showRow(row, other []diff.Cell, changed, order []int) []shownCell {
+func showRow(row, other []diff.Cell, changed, order []int, columns []diff.Column) []shownCell {
 	cells := make([]shownCell, len(order))
 	for i, position := range order {
 		cell := row[position]
@@ -78,6 +78,9 @@ func showRow(row, other []diff.Cell, changed, order []int) []shownCell {
 		case cell.Null:
 		case cells[i].Changed && len(other) > 0:
 			cells[i].Pieces = showChange(cell.Text, other[position].Text)
+		case columns[position].Key:
+			// Two keys may differ only at their ends.
+			cells[i].Pieces = showName(cell.Text)
 		default:
 			cells[i].Pieces = showValue(cell.Text)
 		}

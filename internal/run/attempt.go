@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/ledger"
 )
 
@@ -25,7 +26,9 @@ type attempt struct {
 	unchecked error
 
 	target *database
-	book   *ledger.Book
+	// respeller is nil unless a stream has the target's server respell values.
+	respeller *engine.Pool
+	book      *ledger.Book
 	// stateSchema holds the book and the staging tables.
 	stateSchema string
 	streams     []*stream

@@ -122,9 +122,10 @@ func (s *stream) diff(ctx context.Context) (err error) {
 	}
 	named, targets := s.names(), &metered{db: a.target}
 	comparison := diff.Comparison{
-		Table:  diff.Table{Stream: named.Stream, Target: named.Target, Connection: named.Connection},
-		Sides:  match.Tables{{Reader: source, Lender: s.rowLender()}, {Reader: target, Lender: targets}},
-		Scheme: s.scheme, SegmentRows: s.segmentRows(), Method: s.detection(), KeepsDeleted: s.keepsDeleted() && len(s.key) > 0,
+		Table:   diff.Table{Stream: named.Stream, Target: named.Target, Connection: named.Connection},
+		Sides:   match.Tables{{Reader: source, Lender: s.rowLender()}, {Reader: target, Lender: targets}},
+		Mapping: diff.NewMapping(source.Columns, target.Columns, source.Key, a.clock()),
+		Scheme:  s.scheme, SegmentRows: s.segmentRows(), Method: s.detection(), KeepsDeleted: s.keepsDeleted() && len(s.key) > 0,
 		Tolerance: diff.Tolerance{Time: s.Compare.TimeTolerance}, Workers: a.workers, Sink: s.differenceSink(), NeedsDigests: a.NeedsDigests,
 	}
 	if s.spooled {
@@ -150,6 +151,7 @@ func (s *stream) diffReaders() (source, target read.Reader, schema []diff.Schema
 	if source.Columns, target.Columns, schema, err = diff.Columns(s.shaped, s.existing, s.usualColumn, s.ignores); err != nil {
 		return source, target, nil, err
 	}
+	source.Columns = engine.Map(source.Columns, func(c engine.Column) engine.Column { return s.outgoing()[s.shaped.Position(c.Name)] })
 	source.Key = nil
 	for _, name := range s.key {
 		if _, err := findColumn(s.existing, s.nameInTarget(name)); err != nil {

@@ -26,8 +26,11 @@ func (s *stream) bindKey(ctx context.Context) error {
 			return fmt.Errorf("table %s, column %s depends on the time of the run, so it cannot be part of the key; choose another", s.sourceName, name)
 		}
 		in, altered := s.originOf(out)
-		if s.key, s.source.Key = append(s.key, name), append(s.source.Key, in); in < 0 || altered {
+		s.key, s.source.Key = append(s.key, name), append(s.source.Key, in)
+		if in < 0 || altered {
 			s.spool("a step makes its key column " + name)
+		} else if s.fieldOf(out) < 0 {
+			s.spool("the target respells its key column " + name)
 		}
 	}
 	if len(s.key) == 0 {

@@ -80,6 +80,9 @@ func (s *stream) bindRows(ctx context.Context) error {
 	if err := s.bindSteps(ctx); err != nil {
 		return err
 	}
+	if err := s.bindRespelling(ctx); err != nil {
+		return err
+	}
 	if s.steps != nil && s.attempt.comparing {
 		s.spool("its steps are applied here")
 	}

@@ -116,7 +116,7 @@ func (s *stream) bindSpool() error {
 	if s.method.Method = job.DetectScan; s.Fingerprint != "" || (s.detection() != job.DetectAuto && s.Detect != job.DetectScan && !s.attempt.comparing) {
 		return fmt.Errorf("table %s: changes can only be found by a scan, because %s; use --detect auto and no fingerprint", s.sourceName, s.spoolReason())
 	}
-	table := &engine.Table{Name: s.sourceName, View: true, Columns: flow.Noted(s.shaped.Columns), Rows: s.shaped.Rows}
+	table := &engine.Table{Name: s.sourceName, View: true, Columns: flow.Noted(s.outgoing()), Rows: s.shaped.Rows}
 	s.source = read.Reader{Dialect: s.attempt.target.Database, Table: table, Columns: table.Columns, Window: s.source.Window}
 	for _, name := range s.key {
 		s.source.Key = append(s.source.Key, table.Position(name))

@@ -71,7 +71,7 @@ func (s *stream) bindTarget(table *engine.Table, published bool) error {
 	} else {
 		untracked = s.untracked(outputs, target.Columns)
 	}
-	mapping := convert.NewMapping(s.tables(), engine.Pick(s.shaped.Columns, outputs), target.Columns, key, a.notices.say)
+	mapping := convert.NewMapping(s.tables(), engine.Pick(s.outgoing(), outputs), target.Columns, key, a.clock(), a.notices.say)
 	for i, out := range outputs {
 		if s.steps != nil && s.steps.Audit(out) {
 			mapping.Audit = append(mapping.Audit, i)
@@ -90,6 +90,8 @@ func (s *stream) bindTarget(table *engine.Table, published bool) error {
 	}
 	return nil
 }
+
+func (a *attempt) clock() convert.Clock { return convert.ClockOf(a.zone(), a.target) }
 
 // basis covers all that could give a row with the same fingerprint another result.
 func (s *stream) basis() string {
@@ -150,6 +152,9 @@ func (s *stream) definition() string {
 	if s.spooled {
 		// A file's settings decide which row an old key stands for.
 		text += fmt.Sprintln("spooled", s.From.Connection.CSV, s.attempt.zone())
+	}
+	if zone := mapping.Zone(); zone != "" {
+		text += "zone " + zone + "\n"
 	}
 	if s.input.table.Only {
 		text += "only\n"

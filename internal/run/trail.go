@@ -75,8 +75,8 @@ func (s *stream) bindTrail() error {
 		route.Shape = flow.Stepping(s.steps, len(every), every)
 	}
 	for _, name := range s.key {
-		in, altered := s.originOf(s.shaped.Position(name))
-		route.Key, route.Whole = append(route.Key, in), route.Whole || in < 0 || altered
+		in := s.fieldOf(s.shaped.Position(name))
+		route.Key, route.Whole = append(route.Key, in), route.Whole || in < 0
 	}
 	unique, err := findColumns(table, table.Key())
 	if route.Whole {
@@ -173,11 +173,7 @@ func (s *stream) readyRoute(ctx context.Context) (*cdc.Route, error) {
 		route.Copied = s.ledger.Log.Through
 	}
 	for _, column := range pair.Mapping.Source {
-		in, altered := s.originOf(s.shaped.Position(column.Name))
-		if altered {
-			in = -1
-		}
-		route.Origins = append(route.Origins, in)
+		route.Origins = append(route.Origins, s.fieldOf(s.shaped.Position(column.Name)))
 	}
 	return &route, a.target.pool.With(ctx, func(conn engine.Conn) (err error) {
 		if !a.DryRun {

@@ -83,5 +83,13 @@ func (s *stream) windowOn(table *engine.Table) (window read.Window, err error) {
 	if err != nil {
 		return window, err
 	}
-	return read.Window{Column: table.Columns[at], Bounds: s.source.Window.Bounds}, requireMoments(table, table.Columns[at])
+	window = read.Window{Column: table.Columns[at], Bounds: s.source.Window.Bounds}
+	clock, from, to := s.attempt.clock(), s.source.Window.Column.Type.Kind, window.Column.Type.Kind
+	if from.HasDate() && clock.Shifts(s.source.Window.Column, window.Column) {
+		window.Shift = func(bound time.Time) time.Time {
+			moved, _ := clock.Move(bound, from, to)
+			return moved
+		}
+	}
+	return window, requireMoments(table, window.Column)
 }

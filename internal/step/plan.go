@@ -59,6 +59,8 @@ type cell struct {
 	castFrom int
 	// given is set if the value comes out, as it is or cast. No other may be shown or stored.
 	given bool
+	// respelled is set if it has the value of castFrom, as a target spells it.
+	respelled bool
 }
 
 type shown struct {
@@ -82,9 +84,12 @@ func (p *Plan) column(position int) engine.Column {
 }
 
 // Origin gives the input column that a column is or replaces, or -1 for a new one.
-// Unless it is altered, its field is the input's.
+// Unless it is altered or Respelled, its field is the input's.
 func (p *Plan) Origin(out int) (in int, altered bool) {
 	at := p.shown[out].cell
+	if p.cells[at].respelled {
+		at = p.cells[at].castFrom
+	}
 	return p.cells[at].origin, at >= p.width
 }
 

@@ -162,7 +162,7 @@ func (l *Log) ledgers(ctx context.Context, d engine.Dialect) error {
 // merges takes publishing down each of its roads.
 func (l *Log) merges(ctx context.Context, d engine.Dialect) error {
 	staged := func(table *engine.Table, inserts, updates, deletes int64, key ...int) publish.Table {
-		mapping := convert.NewMapping(convert.Tables{TargetTable: table.Name}, table.Columns, table.Columns, key, func(string) {})
+		mapping := convert.NewMapping(convert.Tables{TargetTable: table.Name}, table.Columns, table.Columns, key, convert.Clock{}, func(string) {})
 		return publish.Table{
 			Target:  read.Reader{Dialect: d, Table: table, Columns: table.Columns, Key: key, Where: d.Quote("rank") + " > 0"},
 			Stage:   stage.NewTable(d, engine.OwnName(d, schema, "stage_1"), true, mapping, nil),
