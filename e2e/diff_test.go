@@ -99,7 +99,13 @@ func TestDiffOfOneInstantInTwoZones(t *testing.T) {
 		p := newPair(t, sqlite, target)
 		p.Source.Create(instants, row{"1", "2024-07-01 08:30:00+02:00"}, row{"2", "2024-07-01T06:30:00Z"}, row{"3", "2024-07-01 06:30:00+02:00"})
 		p.Target.Create(instants, enginetest.Series(1, 3, func(i int) row { return row{fmt.Sprint(i), "2024-07-01 06:30:00+00:00"} })...)
-		p.Diff(tally{Different: 1, Same: 2})
+		want := tally{Different: 1, Same: 2}
+		if target == sqlite {
+			// Between two SQLite files a time is copied as the text that it is.
+			want = tally{Different: 3}
+		}
+		p.Diff(want)
+		p.Sync(counts{Updated: want.Different})
 	})
 }
 

@@ -127,3 +127,13 @@ func TestListedKeyThatIsNotFetched(t *testing.T) {
 	p.Source.Exec("UPDATE items SET qty = 50 WHERE id IN (7, 8)")
 	p.Refused("id=7", "look-up")
 }
+
+func TestLedgerHasNoHashOfAMaskedValue(t *testing.T) {
+	p := newPair(t, mariadb, sqlite)
+	p.Source.Create(items, itemRows(1, 3)...)
+	p = p.Job("\n  items:\n    from: {connection: src, table: items}\n    params: {key: '${PATH}'}\n    steps: [{derive: {name: 'hmac(name, :key)'}}]\n    to: {connection: dst}")
+	if results := p.Sync(counts{Inserted: 3}); results[0].Detect != enginetest.Scan {
+		t.Errorf("changes are found by %s, whose fingerprints are of the clear values", results[0].Detect)
+	}
+	p.Detecting(enginetest.Hash).Sync(counts{})
+}

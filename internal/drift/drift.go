@@ -61,7 +61,9 @@ type Finding struct {
 	Skipped []int
 	// Withheld are the target's columns that the steps have come to leave out. They should hold no values.
 	Withheld []Withheld
-	Notices  []string
+	// Overwritten are the target's columns that had the source's values, and that a step now makes.
+	Overwritten []engine.Column
+	Notices     []string
 }
 
 // Withheld is a target's column whose values the source has, and the job does not want there.
@@ -85,6 +87,11 @@ func (c Comparison) Find() (f Finding, err error) {
 	}
 	if err := c.checkRenames(written); err != nil {
 		return f, err
+	}
+	for _, now := range c.Now.Columns {
+		if old, stored := find(written, now.Name), c.stored(now.Name); old != nil && stored != nil && old.From != "" && now.From == "" {
+			f.Overwritten = append(f.Overwritten, *stored)
+		}
 	}
 	for _, name := range c.Now.Withheld {
 		if stored := c.stored(name); stored != nil && !stored.Computed && !slices.Contains(written.Withheld, name) {

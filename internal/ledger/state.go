@@ -84,6 +84,8 @@ type Header struct {
 	Stamp time.Time `json:"stamp,omitzero"`
 	// LastSeq is the highest number that a changelog has had, whatever has been purged from it.
 	LastSeq int64 `json:"last_seq,omitempty"`
+	// LastSwap is what a rollback has to know of the swap that it undoes.
+	LastSwap *Swap `json:"last_swap,omitempty"`
 	// Created is set if the table is one that rowferry made.
 	Created bool `json:"created,omitempty"`
 	// Shape is what the rows were like when they were last published.
@@ -92,6 +94,15 @@ type Header struct {
 	Unfilled []string `json:"unfilled,omitempty"`
 	// Log is set while the table follows its source's change log.
 	Log Bookmark `json:"log,omitzero"`
+}
+
+// Swap says which of a table's rows a swap owned.
+type Swap struct {
+	// Window is over Column, both as the target has them.
+	Column string      `json:"column,omitempty"`
+	Window read.Bounds `json:"window"`
+	// Inserted is set if deleted rows are kept. Any more new rows than these are then somebody else's.
+	Inserted *int64 `json:"inserted,omitempty"`
 }
 
 // Provenance tells one source from another. All but Table are digests, so it holds no secret.

@@ -104,7 +104,7 @@ func (r Reader) From(more func(*engine.Args) string) (string, *engine.Args, erro
 	if r.Beside != "" {
 		table += ", " + r.Beside
 	}
-	window, err := r.Window.condition(r.Dialect, args)
+	window, err := r.Window.Condition(r.Dialect, args)
 	if err != nil {
 		return "", nil, fmt.Errorf("the window on %s: %w", r.Window.Column.Name, err)
 	}

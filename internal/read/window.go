@@ -50,7 +50,8 @@ func (w Window) Own() Bounds {
 	return Bounds{shift(w.Since), shift(w.Until)}
 }
 
-func (w Window) condition(d engine.Dialect, args *engine.Args) (string, error) {
+// Condition spells the test for the window's rows, or nothing if it has no bounds.
+func (w Window) Condition(d engine.Dialect, args *engine.Args) (string, error) {
 	t := value.Type{Kind: value.Timestamp}
 	if w.Column.Type.Kind == value.Instant {
 		t.Kind = value.Instant

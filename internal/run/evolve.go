@@ -11,7 +11,6 @@ import (
 	"github.com/rowferry/rowferry/internal/drift"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
-	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/retain"
 	"github.com/rowferry/rowferry/internal/value"
 )
@@ -99,8 +98,8 @@ func (a *attempt) evolve(ctx context.Context) error {
 			continue
 		}
 		found, err := s.findDrift(ctx)
-		for i := 0; i < len(found.Withheld) && err == nil; i++ {
-			err = s.checkWithheld(ctx, found.Withheld[i])
+		if err == nil {
+			err = s.checkLeftovers(ctx, found)
 		}
 		if len(found.Changes)+len(found.Typed) > 0 && err == nil {
 			err = s.alter(ctx, found.Changes, found.Typed)
@@ -110,45 +109,6 @@ func (a *attempt) evolve(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// checkWithheld keeps a column that the steps have come to leave out from holding values unnoticed.
-// Those of a column that the stream never wrote may be the target's own.
-func (s *stream) checkWithheld(ctx context.Context, column drift.Withheld) error {
-	a := s.attempt
-	return a.target.pool.With(ctx, func(conn engine.Conn) error {
-		previous, err := engine.DescribeOne(ctx, conn, s.companions().previous)
-		if err != nil {
-			return err
-		}
-		var statements []string
-		for _, table := range []*engine.Table{s.existing, previous} {
-			if table == nil || table.Position(column.Name) < 0 {
-				continue
-			}
-			filled, err := read.Reader{Dialect: a.target.Database, Table: table, Where: s.subject.Scope}.HasValues(ctx, conn, column.Column)
-			if err != nil {
-				return err
-			}
-			quoted, name := engine.QuoteTable(a.target, table.Name), a.target.Quote(column.Name)
-			switch {
-			case !filled:
-			case column.Nullable:
-				statements = append(statements, "UPDATE "+quoted+" SET "+name+" = NULL"+engine.Where(s.subject.Scope))
-			default:
-				statements = append(statements, "ALTER TABLE "+quoted+" DROP COLUMN "+name)
-			}
-		}
-		if len(statements) == 0 {
-			return nil
-		}
-		text := fmt.Sprintf("the steps leave out column %s, and the target still has values in it; clear them with %s", column.Name, strings.Join(statements, "; "))
-		if (column.Filled || s.ledger.Created) && s.target.Schema != job.SchemaIgnore {
-			return fmt.Errorf("table %s: %s; or run once with --schema ignore to keep them", s.subject.Table, text)
-		}
-		s.sayOfSchema(text + ", unless they are its own")
-		return nil
-	})
 }
 
 func (s *stream) alter(ctx context.Context, changes []drift.Change, typed []engine.Column) error {

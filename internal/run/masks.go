@@ -172,3 +172,9 @@ func (s *stream) differenceSink() diff.Sink {
 		return s.attempt.Differences(table, s.withholdStored(table.Columns, difference))
 	}
 }
+
+// hashWouldUnmask reports whether the stream has a secret, and reads a column that it masks. Whoever knows
+// the rest of a row could try values of that column against the server's hash, which has no secret in it.
+func (s *stream) hashWouldUnmask() bool {
+	return s.steps != nil && s.steps.UsesSecret() && slices.ContainsFunc(s.steps.Reads(), s.masks)
+}

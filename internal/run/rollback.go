@@ -10,7 +10,6 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
 	"github.com/rowferry/rowferry/internal/ledger"
-	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/swap"
 )
 
@@ -55,9 +54,13 @@ func (a *attempt) rollBack(ctx context.Context) error {
 func (a *attempt) switchBack(ctx context.Context, conn engine.Conn, headers []ledger.Header, ledgers []*ledger.Ledger) error {
 	var swaps []*swap.Swap
 	var results []Result
+	undone := map[*ledger.Ledger]*ledger.Swap{}
 	for _, sharers := range groupBy(headers, func(x, y ledger.Header) bool { return x.Table == y.Table }) {
 		header := sharers[0]
-		built, rows, err := a.buildFromPrevious(ctx, conn, header, scopeOf(sharers))
+		owners := slices.DeleteFunc(slices.Clone(ledgers), func(l *ledger.Ledger) bool {
+			return !slices.ContainsFunc(sharers, func(h ledger.Header) bool { return h.Subject == l.Subject })
+		})
+		built, rows, err := a.buildFromPrevious(ctx, conn, owners, undone)
 		if err != nil {
 			return fmt.Errorf("rolling back table %s: %w", header.Table, err)
 		}
@@ -87,6 +90,12 @@ func (a *attempt) switchBack(ctx context.Context, conn engine.Conn, headers []le
 		return err
 	}
 	a.removed = results
+	for l, record := range undone {
+		l.LastSwap = record
+		if err := l.Save(ctx, engine.Held{Conn: conn}); err != nil {
+			return fmt.Errorf("table %s is rolled back, but that could not be recorded: %w", l.Table, err)
+		}
+	}
 	for _, done := range swaps {
 		if err := swap.Tidy(ctx, conn, patience, done.SwapRequest); err != nil {
 			a.notices.say(fmt.Sprintf("table %s is rolled back, but some tidying is left for the next sync: %v", done.Table.Name, err))
@@ -95,16 +104,9 @@ func (a *attempt) switchBack(ctx context.Context, conn engine.Conn, headers []le
 	return nil
 }
 
-// scopeOf spells the rows that some streams of one table own. It is empty for all, and never NULL.
-func scopeOf(headers []ledger.Header) string {
-	if slices.ContainsFunc(headers, func(h ledger.Header) bool { return h.Scope == "" }) {
-		return ""
-	}
-	return "CASE WHEN " + strings.Join(engine.Map(headers, func(h ledger.Header) string { return engine.UserSQL(h.Scope) }), " OR ") + " THEN 1 ELSE 0 END = 1"
-}
-
-// buildFromPrevious gives no swap for a table that has had none. Rows outside the scope stay as they are now.
-func (a *attempt) buildFromPrevious(ctx context.Context, conn engine.Conn, header ledger.Header, scope string) (built *swap.Swap, rows int64, err error) {
+// buildFromPrevious gives no swap for a table that has had none. It notes in undone what a second rollback will have to know.
+func (a *attempt) buildFromPrevious(ctx context.Context, conn engine.Conn, owners []*ledger.Ledger, undone map[*ledger.Ledger]*ledger.Swap) (built *swap.Swap, rows int64, err error) {
+	header := owners[0].Header
 	own := a.companionsOf(header.Subject, a.routeOf(header).target)
 	if err := own.finishSwap(ctx, conn); err != nil {
 		return nil, 0, err
@@ -119,18 +121,30 @@ func (a *attempt) buildFromPrevious(ctx context.Context, conn engine.Conn, heade
 	} else if added != "" {
 		a.notices.say(fmt.Sprintf("%s: its previous rows have no values for %s", header.Table, added))
 	}
+	restore := swap.Restore{Dialect: a.target.Database, Live: tables[0], Previous: tables[1]}
+	for _, l := range owners {
+		claim, err := a.claimOf(l.Header, restore)
+		if err == nil {
+			undone[l], err = a.checkClaim(ctx, conn, l.Header, restore, claim)
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		restore.Claims = append(restore.Claims, claim)
+	}
+	// A stream without a scope owns the rows of any that has one.
+	if at := slices.IndexFunc(restore.Claims, func(c swap.Claim) bool { return c.Scope == "" }); at >= 0 {
+		restore.Claims = restore.Claims[at : at+1]
+	}
 	if _, err := own.drop(ctx, conn, own.stage, own.shadow); err != nil {
 		return nil, 0, err
 	}
 	if built, err = swap.Plan(ctx, conn, a.target, own.swapRequest(tables[0])); err != nil {
 		return nil, 0, err
 	}
-	parts := []swap.Part{{Table: tables[1], Where: scope}}
-	if built.Watched = scope != ""; built.Watched {
-		parts = append(parts, swap.Part{Table: tables[0], Where: "NOT (" + scope + ")"})
-	}
-	err = built.Build(ctx, conn, parts, func(shadow *engine.Table) (err error) {
-		rows, err = read.Reader{Dialect: a.target.Database, Table: shadow, Where: scope}.Count(ctx, conn)
+	built.Watched = restore.Shared()
+	err = built.Build(ctx, conn, nil, func(shadow *engine.Table) (err error) {
+		rows, err = restore.Fill(ctx, conn, shadow)
 		return err
 	})
 	if err != nil {

@@ -114,6 +114,9 @@ func (s *stream) bindMethod(ctx context.Context) error {
 		if s.method, err = detect.Choose(ctx, conn, request, s.detection()); err != nil {
 			return err
 		}
+		if s.method.Method == job.DetectHash && s.detection() == job.DetectAuto && s.Fingerprint == "" && s.hashWouldUnmask() {
+			s.method = detect.Choice{Method: job.DetectScan, Passed: "a stored hash of the source's row would let a value that a secret masks be guessed"}
+		}
 		s.source.Fingerprint = s.method.Fingerprint
 		if s.usesLog() {
 			s.planned("follow the change log, and compare by %s where it does not reach", s.method.Method)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
+	"github.com/rowferry/rowferry/internal/ledger"
 	"github.com/rowferry/rowferry/internal/swap"
 )
 
@@ -146,9 +147,19 @@ func (over switchover) switchTables(ctx context.Context, conn engine.Conn) (bega
 		if table == nil {
 			return began, fmt.Errorf("table %s cannot be found under that name after its switch", over.streams[i].subject.Table)
 		}
+		over.streams[i].ledger.LastSwap = over.streams[i].thisSwap()
 		over.streams[i].ledger.TableID, over.streams[i].ledger.Storage = table.ID, table.Storage
 	}
 	return began, err
+}
+
+func (s *stream) thisSwap() *ledger.Swap {
+	window := s.pair.Target.Window
+	record := &ledger.Swap{Column: window.Column.Name, Window: window.Own()}
+	if s.keepsDeleted() {
+		record.Inserted = new(s.outcome.Found.Inserted)
+	}
+	return record
 }
 
 func namesOf(streams []*stream) (names []engine.TableName) {
@@ -163,6 +174,7 @@ func namesOf(streams []*stream) (names []engine.TableName) {
 func (over switchover) switchAhead(ctx context.Context, conn engine.Conn) error {
 	for _, s := range over.streams {
 		sure := s.ledger.Header
+		s.ledger.LastSwap = s.thisSwap()
 		s.ledger.Incomplete, s.ledger.AfterDue = true, sure.AfterDue || len(s.after) > 0
 		err := s.ledger.Save(ctx, engine.Held{Conn: conn})
 		if s.ledger.Header = sure; err != nil {

@@ -58,6 +58,7 @@ func (p *Plan) derive(place string, pairings []job.Pairing) error {
 		// If it also depends on the row, a new value must be written like any other.
 		audit := formula.timed && !slices.ContainsFunc(formula.cells, func(at int) bool { return !p.cells[at].audit })
 		p.byRun = p.byRun || (formula.timed && !audit)
+		p.usesSecret = p.usesSecret || formula.UsesSecret()
 		err = p.compute(computation{verb: "derive", place: place, column: column, audit: audit, reads: formula.cells, secret: formula.UsesSecret(), start: formula.evaluator})
 		if err != nil {
 			return err

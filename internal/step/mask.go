@@ -28,6 +28,9 @@ func (p *Plan) MasksAny() bool {
 	return slices.ContainsFunc(p.cells, func(c cell) bool { return !c.given })
 }
 
+// UsesSecret reports whether a column is derived with a secret.
+func (p *Plan) UsesSecret() bool { return p.usesSecret }
+
 // whyWithheld says, in brackets, why a failure on some cells may not quote values. It is empty if it may.
 func (p *Plan) whyWithheld(reads []int, usesSecret bool) string {
 	var masked []string

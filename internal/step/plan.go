@@ -45,6 +45,8 @@ type Plan struct {
 	// text spells the steps.
 	text  string
 	drops bool
+	// usesSecret is set if a column is derived with a secret.
+	usesSecret bool
 	// byDay and byRun are set if a row's fate or hashed values depend on the date or the start time.
 	byDay, byRun bool
 }

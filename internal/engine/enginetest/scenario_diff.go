@@ -31,8 +31,12 @@ func diffByMeaning(p *Pair) {
 	p.Source.Create(source,
 		Row{"1", "1.5", "7", "0.25", "2024-07-01 06:30:00+00:00", "2024-02-29"},
 		Row{"2", "1.5", "7", "0.25", "2024-07-01 06:30:00+00:00", "2024-02-29"})
-	p.Target.Create(target,
-		Row{"1", "1.5000", "7.00", "0.25", "2024-07-01 06:30:00.000+00:00", "2024-02-29 00:00:00"},
+	same := Row{"1", "1.5000", "7.00", "0.25", "2024-07-01 06:30:00.000+00:00", "2024-02-29 00:00:00"}
+	if !slices.Contains(slices.Concat(p.Source.Engine.Capabilities, p.Target.Engine.Capabilities), StrictTypes) {
+		// Where neither side has a type for times, they are copied as the text that they are.
+		same[4], same[5] = "2024-07-01 06:30:00+00:00", "2024-02-29"
+	}
+	p.Target.Create(target, same,
 		Row{"2", "1.5000000001", "7.01", "0.26", "2024-07-01 04:30:00+00:00", "2024-02-29 00:00:01"})
 	p.finds("id", 1, Row{different, "2", "amount", "whole", "ratio", "seen_at", "made_on"})
 

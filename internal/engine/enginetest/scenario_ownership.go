@@ -1,6 +1,9 @@
 package enginetest
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 func ownershipScenarios() []scenario {
 	return []scenario{
@@ -11,8 +14,11 @@ func ownershipScenarios() []scenario {
 		{name: "own column in a history", run: ownColumnInHistory},
 		{name: "renamed column", run: renamedColumn},
 		{name: "dropped by a step", run: droppedByStep},
+		{name: "mask over a history", run: maskOverHistory},
 		{name: "refusal after a new column", run: refusalAfterNewColumn},
 		{name: "purged changelog", run: purgedChangelog},
+		{name: "rollback keeps what is not ours", run: rollbackKeepsOthers, needsAsMuchAs: "swap and rollback"},
+		{name: "rollback with kept deletes", run: rollbackWithKeptDeletes, needsAsMuchAs: "swap and rollback"},
 		{name: "omissions", run: omissions},
 	}
 }
@@ -95,6 +101,19 @@ func droppedByStep(p *Pair) {
 	p.Target.Yields("SELECT id FROM items WHERE label IS NOT NULL")
 }
 
+func maskOverHistory(p *Pair) {
+	job := func(steps string) *Pair {
+		return p.Job("\n  items:\n    from: {connection: src, table: items}\n    steps: [" + steps + "]\n    to: {connection: dst, mode: history}")
+	}
+	p.Source.Create(Items, ItemRows(1, 3)...)
+	job("").Sync(Counts{Inserted: 3})
+	masking := job(`{derive: {name: "left(name, 1)"}}`)
+	masking.Refused("overwrite column name", "= NULL")
+	p.Target.Exec("UPDATE items SET name = NULL")
+	masking.Sync(Counts{Updated: 3})
+	p.Target.Yields("SELECT DISTINCT name FROM items WHERE name IS NOT NULL", Row{"i"})
+}
+
 // Run's own check finds a column that a refused run has left.
 func refusalAfterNewColumn(p *Pair) {
 	p.Seed(Items, ItemRows(1, 30)...)
@@ -123,6 +142,47 @@ func purgedChangelog(p *Pair) {
 	p.Target.Exec("DROP TABLE items")
 	p.Sync(Counts{Inserted: 3})
 	p.Target.Yields(p.Target.Spell("SELECT {_seq} FROM items"), Row{"10"}, Row{"11"}, Row{"12"})
+}
+
+// swapping gives a job that swaps a table, with more keys for its stream and its target.
+func (p *Pair) swapping(table, stream, target string) *Pair {
+	p.Helper()
+	return p.Job(fmt.Sprintf("\n  %s:\n    from: {connection: src, table: %[1]s}\n    %s\n    to: {connection: dst, mode: swap, swap: {%s}, %s}",
+		table, stream, p.Target.Engine.SwapSettings, target))
+}
+
+func rollbackKeepsOthers(p *Pair) {
+	const before, inside = "2023-01-01 00:00:00", "2024-06-01 00:00:00"
+	events := NewTable("events", 1, Col("id", Int), Col("happened", Timestamp), Col("qty", Int))
+	noted := events.With(Col("note", Code))
+	p.Target.Create(noted, Row{"1", before, "1", "a"}, Row{"2", inside, "1", "b"}, Row{"3", inside, "1", "c"}, Row{"4", before, "1", "d"}, Row{"5", inside, "1", "e"})
+	// One row is updated, one deleted, one moves into the window, one out of it, and one is new.
+	p.Source.Create(events, Row{"2", inside, "2"}, Row{"4", inside, "2"}, Row{"5", before, "2"}, Row{"6", inside, "2"})
+	p = p.swapping("events", "window: {column: happened, since: 2024-01-01}", "")
+	p.Sync(Counts{Inserted: 1, Updated: 3, Deleted: 1})
+
+	p.Target.Insert(noted, Row{"7", before, "7", "theirs"})
+	p.Target.Exec("UPDATE events SET qty = 9 WHERE id = 1", "UPDATE events SET note = 'later' WHERE id = 2")
+	swapped := p.Target.Rows(noted)
+	p.Run("rollback").Succeeded(p)
+	p.Target.Holds(noted, Row{"1", before, "9", "a"}, Row{"2", inside, "1", "later"}, Row{"3", inside, "1", "c"},
+		Row{"4", before, "1", "d"}, Row{"5", inside, "1", "e"}, Row{"7", before, "7", "theirs"})
+	p.Run("rollback").Succeeded(p)
+	p.Target.Holds(noted, swapped...)
+}
+
+func rollbackWithKeptDeletes(p *Pair) {
+	p.Source.Create(Items, ItemRows(1, 3)...)
+	p.Target.Create(Items, ItemRows(0, 2)...)
+	p = p.swapping("items", "", "deletes: keep")
+	p.Sync(Counts{Inserted: 1})
+	p.Target.Insert(Items, ItemRows(9, 9)...)
+	p.Run("rollback").Failed(p, "would be lost")
+	p.Target.Delete(Items, ItemRows(9, 9)...)
+	for _, last := range []int{2, 3, 2} {
+		p.Run("rollback").Succeeded(p)
+		p.Target.Holds(Items, ItemRows(0, last)...)
+	}
 }
 
 func omissions(p *Pair) {

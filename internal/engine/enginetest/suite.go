@@ -1,6 +1,7 @@
 package enginetest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -34,6 +35,8 @@ type scenario struct {
 	// methods are those that the scenario is worth playing by. If there are none, it is played once, with the default.
 	methods                  []Method
 	sourceNeeds, targetNeeds Capability
+	// needsAsMuchAs names a scenario that a target must be able to play, to play this one.
+	needsAsMuchAs string
 	// overlaps is set if commands run side by side.
 	overlaps bool
 }
@@ -124,7 +127,7 @@ func (s scenario) play(t *testing.T, source, target *Engine) {
 	t.Helper()
 	source.require(t, s.sourceNeeds)
 	target.require(t, s.targetNeeds)
-	if reason := target.Unplayable[s.name] + source.UnplayableSource[s.name]; reason != "" {
+	if reason := target.Unplayable[cmp.Or(s.needsAsMuchAs, s.name)] + source.UnplayableSource[s.name]; reason != "" {
 		t.Skip(reason)
 	}
 	if len(s.methods) == 0 {
