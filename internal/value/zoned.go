@@ -34,7 +34,8 @@ func (z Zoned) Append(dst []byte, v *Value) ([]byte, Change, error) {
 	}
 	offset := v.Offset
 	dst, _, err = z.Type.Append(dst, v)
-	if v.Offset = offset; offset != 0 {
+	v.Offset = offset
+	if offset != 0 {
 		dst = binary.BigEndian.AppendUint16(dst, uint16(offset))
 	}
 	return dst, change, err

@@ -65,8 +65,11 @@ func Open(ctx context.Context, url string, access engine.Access) (engine.Databas
 	if err := db.learnFacts(ctx, c); err != nil {
 		return nil, err
 	}
+	if err := db.learnCrypto(ctx, c); err != nil {
+		return nil, err
+	}
 	if access == engine.Read {
-		err = db.learnGrants(ctx, c)
+		err = db.learnFlashback(ctx, c)
 	} else {
 		err = db.recoverIdentities(ctx, access, c)
 	}
@@ -113,18 +116,24 @@ func (db *database) learnFacts(ctx context.Context, c *conn) error {
 	return err
 }
 
-// learnGrants tries each package, since a grant may come by many ways. It
-// leaves the connection in the past.
-func (db *database) learnGrants(ctx context.Context, c *conn) error {
+// learnCrypto tries the package, since a grant may come by many ways. A target needs it too, to be verified without being read.
+func (db *database) learnCrypto(ctx context.Context, c *conn) error {
 	_, err := c.values(ctx, "SELECT "+lobDigest("HEXTORAW('00')")+" FROM dual")
-	if db.crypto = err == nil; err != nil && !refused(err) {
-		return err
+	db.crypto = err == nil
+	if refused(err) {
+		return nil
 	}
-	err = new(snapshot).enter(ctx, c)
-	if db.flashback = err == nil; !refused(err) {
-		return err
+	return err
+}
+
+// learnFlashback leaves the connection in the past.
+func (db *database) learnFlashback(ctx context.Context, c *conn) error {
+	err := new(snapshot).enter(ctx, c)
+	db.flashback = err == nil
+	if refused(err) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (db *database) Identity() string { return db.identity }

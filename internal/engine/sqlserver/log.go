@@ -108,10 +108,13 @@ func (l *changeLog) Head(ctx context.Context, until time.Time) (head engine.LogH
 	return head, err
 }
 
-// A scan that found nothing had reached the end of the log, shortly before it ended.
+// A scan that found nothing had reached the end of the log, shortly before it ended. In an availability
+// group it reaches only as far as the secondaries have come, and so proves nothing.
 const scansQuery = `
 SELECT TOP (1) DATEADD(second, -1, end_time) FROM sys.dm_cdc_log_scan_sessions
-WHERE session_id > 0 AND end_time IS NOT NULL AND empty_scan_count > 0 AND tran_count = 0 AND error_count = 0 ORDER BY end_time DESC`
+WHERE session_id > 0 AND end_time IS NOT NULL AND empty_scan_count > 0 AND tran_count = 0 AND error_count = 0
+	AND NOT EXISTS (SELECT 1 FROM sys.databases WHERE name = DB_NAME() AND replica_id IS NOT NULL)
+ORDER BY end_time DESC`
 
 // lastEmptyScan tells an idle source from a stopped job within seconds. Without
 // VIEW DATABASE STATE it gives zero, and the job's next entry has to tell.

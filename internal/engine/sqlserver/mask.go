@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rowferry/rowferry/internal/engine"
@@ -43,6 +44,13 @@ func obscure(column *engine.Column) {
 }
 
 func (c *conn) describeMasks(ctx context.Context, found objects) error {
+	// The search goes through the whole catalog, and so waits for any other session's DDL.
+	mayHaveMasks := func(table *engine.Table) bool {
+		return table.View || slices.ContainsFunc(table.Columns, func(c engine.Column) bool { return nativeOf(c).masked })
+	}
+	if !slices.ContainsFunc(slices.Collect(maps.Values(found.tables)), mayHaveMasks) {
+		return nil
+	}
 	shown, err := c.obscuredColumns(ctx)
 	if err != nil {
 		return err

@@ -93,7 +93,12 @@ func masking(statement string, args []driver.NamedValue) (rows, error) {
 	case strings.HasPrefix(statement, "SELECT TOP (1) 1 + SIGN"):
 		return rows{{int64(2), int64(0), int64(1), int64(0)}}, nil
 	}
-	return secured(false, false)(statement, args)
+	found, err := secured(false, false)(statement, args)
+	if strings.HasPrefix(statement, start(columnsQuery)) {
+		const isMasked = 14
+		found[1][isMasked] = true
+	}
+	return found, err
 }
 
 func TestMaskedColumnsAreRefusedOnlyIfRead(t *testing.T) {

@@ -117,7 +117,7 @@ func TestShadowMatchesTheLiveTable(t *testing.T) {
 func TestSwitchWaitsAtLowPriority(t *testing.T) {
 	const out, in = "ALTER TABLE [dbo].[sales] SWITCH TO [dbo].[old]", "ALTER TABLE [dbo].[new] SWITCH TO [dbo].[sales]"
 	for want, change := range map[string]func(*engine.SwapRequest){
-		" WITH (WAIT_AT_LOW_PRIORITY (MAX_DURATION = 2 MINUTES, ABORT_AFTER_WAIT = SELF))": func(*engine.SwapRequest) {},
+		"WITH (WAIT_AT_LOW_PRIORITY (MAX_DURATION = 2 MINUTES, ABORT_AFTER_WAIT = SELF))": func(*engine.SwapRequest) {},
 		"": func(r *engine.SwapRequest) { r.Deadline = time.Second },
 	} {
 		var log sqlcheck.Log
@@ -126,7 +126,7 @@ func TestSwitchWaitsAtLowPriority(t *testing.T) {
 		change(&request)
 		plan, err := c.PlanSwap(t.Context(), request)
 		must(t, errors.Join(err, c.Switch(t.Context(), []*engine.SwapPlan{plan})))
-		sameStatements(t, slices.DeleteFunc(log.Statements(), func(s string) bool { return !strings.Contains(s, " SWITCH TO ") }), out+want, in)
+		sameStatements(t, slices.DeleteFunc(log.Statements(), func(s string) bool { return !strings.Contains(s, " SWITCH TO ") }), strings.TrimSpace(out+" "+want), in)
 	}
 }
 
