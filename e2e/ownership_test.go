@@ -137,3 +137,27 @@ func TestLedgerHasNoHashOfAMaskedValue(t *testing.T) {
 	}
 	p.Detecting(enginetest.Hash).Sync(counts{})
 }
+
+// A view that hides a row from all but look-ups stands for a scan that passes over a row as it moves.
+func TestVanishedKeyIsLookedUpAgain(t *testing.T) {
+	p := newPair(t, mariadb, sqlite)
+	p.Source.Create(items, itemRows(1, 10)...)
+	p.Source.Exec("CREATE VIEW moody AS SELECT * FROM items WHERE qty <> 50 OR " +
+		"(SELECT info FROM information_schema.processlist WHERE id = CONNECTION_ID()) LIKE '% IN (%'")
+	apart := withURL(t, p.Source, func(u *url.URL) { u.RawQuery = "snapshot=each" })
+	p = enginetest.Join(apart, p.Target).With("--table", "moody=items", "--key", "id", "--detect", "scan")
+	p.Sync(counts{Inserted: 10})
+	p.Source.Exec("UPDATE items SET qty = 50 WHERE id = 7", "DELETE FROM items WHERE id = 8")
+	p.Sync(counts{Updated: 1, Deleted: 1})
+	p.Equal(items)
+}
+
+// Each state schema has a ledger of its own, which the other's runs leave behind.
+func TestTwoStateSchemasForOneTable(t *testing.T) {
+	p := newPair(t, sqlite, postgres)
+	p.Seed(items, itemRows(1, 5)...)
+	p.Source.Exec("UPDATE items SET qty = 50 WHERE id = 2")
+	p.With("--state-schema", "etl").Sync(counts{Updated: 1})
+	p.Source.Exec("UPDATE items SET qty = 2 WHERE id = 2")
+	p.Converge(counts{Updated: 1}, items)
+}

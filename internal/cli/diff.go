@@ -27,8 +27,8 @@ func (inv *invocation) diffCommand() *cobra.Command {
 		Short: "Prove that the targets equal the source, or show where they differ",
 		Long: `Compare each target table with its source, and write to neither database.
 The exit code is 0 if they are equal, 1 if they differ and 2 if the comparison failed.`,
-		Example: `  rowferry diff --from "$OLD" --to "$NEW"
-  rowferry diff --from "$OLD" --to "$NEW" --table employees --segment-by hired:year --report diff.html
+		Example: `  rowferry diff --from postgres://app@old.example/hr --to postgres://app@new.example/hr
+  rowferry diff --from sqlite:old.db --to sqlite:new.db --table employees --segment-by hired:year --report diff.html
   rowferry diff job.yaml --ignore-column loaded_at --rows differences.csv`,
 		RunE: func(cmd *cobra.Command, args []string) error { return inv.runDiff(cmd.Context(), request, args) },
 	}

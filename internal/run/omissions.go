@@ -15,10 +15,13 @@ import (
 
 // sayOfOmissions names, in one line for each source, what a success does not vouch for although a glob seems to cover it.
 func (a *attempt) sayOfOmissions(ctx context.Context) error {
-	globbed := where(a.streams, func(s *stream) bool { return len(s.From.Tables) > 0 })
 	if a.following != nil && a.following.rounds > 0 {
 		return nil
 	}
+	for _, s := range where(a.streams, func(s *stream) bool { return s.existing != nil && s.existing.Filtered }) {
+		a.notices.say(fmt.Sprintf("%s: row security applies to this user in %s, so any rows that it hides there are left out", s.subject.Table, a.target.connection.Name))
+	}
+	globbed := where(a.streams, func(s *stream) bool { return len(s.From.Tables) > 0 })
 	for _, streams := range groupBy(globbed, func(x, y *stream) bool { return x.from == y.from }) {
 		from := streams[0].from
 		copied := from.listing.Copied(ctx, a.job, from.connection)

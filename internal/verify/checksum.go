@@ -32,7 +32,7 @@ type Leaves []read.Digest
 // One changed row has a leaf read again, and the leaves are stored with every commit.
 const (
 	leafRows   = 256
-	mostLeaves = 4096
+	mostLeaves = 1024
 )
 
 // LeavesFor gives the number of leaves for a table of so many rows.
