@@ -191,7 +191,7 @@ func (c *conn) readColumns(ctx context.Context, tables map[uint32]*engine.Table,
 		if oids[i] == moneyOID {
 			column.Type.Scale = money.Scale
 		}
-		column.Bits = bitsOf(oids[i], modifiers[i])
+		column.Bits, column.Labelled = bitsOf(oids[i], modifiers[i]), types[oids[i]].Enum
 		column.Codec, column.Native, column.Parsed = column.Type, own, own.carrier == "text" || types[oids[i]].Enum
 		// A name is cut to its limit in bytes, where its type counts characters.
 		if own.carrier == "text" || oids[i] == pgtype.NameOID {

@@ -154,7 +154,7 @@ func (dialect) Adapt(column engine.Column, _ bool) engine.Column {
 	if own, ok := column.Native.(native); ok {
 		own.sequence = ""
 		adapted.Type, adapted.Codec, adapted.Declared, adapted.Native = column.Type, column.Codec, column.Declared, own
-		adapted.Parsed, adapted.Bits = column.Parsed, column.Bits
+		adapted.Parsed, adapted.Labelled, adapted.Bits = column.Parsed, column.Labelled, column.Bits
 		return adapted
 	}
 	oid, name, modifier, limits := nearest(column.Type)
