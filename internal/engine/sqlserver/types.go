@@ -205,17 +205,15 @@ func (n native) meaning() value.Type {
 func (n native) column(name string, nullable bool) engine.Column {
 	return engine.Column{
 		Name: name, Nullable: nullable, Type: n.meaning(), Codec: n.codec(), Declared: n.declared(), Collation: n.collation, Native: n,
-		Parsed: n.parsed(),
+		Parsed: n.parsed(), Loses: when(n.is("sql_variant"), "the type of each value"),
 	}
 }
 
 func (dialect) Adapt(column engine.Column, key bool) engine.Column {
 	own, same := column.Native.(native)
-	var loses string
+	loses := when(same, column.Loses)
 	switch {
-	case own.is("sql_variant"):
-		own, loses = nearest(column.Type, key), "the type of each value"
-	case !same || (key && own.indexBytes() == 0):
+	case !same || own.is("sql_variant") || (key && own.indexBytes() == 0):
 		own = nearest(column.Type, key)
 	case own.is("rowversion"):
 		// The copy keeps the source's versions instead of counting its own.
