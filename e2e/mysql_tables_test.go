@@ -13,10 +13,20 @@ import (
 // privateMariaDB starts a server that the test may set up as it likes.
 func privateMariaDB(t *testing.T, flags ...string) *enginetest.Engine {
 	t.Helper()
-	server, err := testdb.StartMariaDB(t.Context(), flags...)
+	return privateMySQL(t, mariadb, flags...)
+}
+
+// privateMySQL is privateMariaDB for either server.
+func privateMySQL(t *testing.T, like *enginetest.Engine, flags ...string) *enginetest.Engine {
+	t.Helper()
+	start := testdb.StartMariaDB
+	if like == mysql {
+		start = testdb.StartMySQL
+	}
+	server, err := start(t.Context(), flags...)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
-	engine := *mariadb
+	engine := *like
 	engine.Server = server
 	return &engine
 }
@@ -142,12 +152,8 @@ func TestMySQLDatabasesAreSchemas(t *testing.T) {
 
 // Hosted servers are often set up like this.
 func TestMySQLThatRequiresKeysAndTakesNoFiles(t *testing.T) {
-	server, err := testdb.StartMySQL(t.Context(), "--sql-require-primary-key=1", "--local-infile=0", "--explicit-defaults-for-timestamp=0")
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Close()) })
-	hosted := *mysql
-	hosted.Server = server
-	p := enginetest.NewPair(t, mysql, &hosted)
+	t.Parallel()
+	p := enginetest.NewPair(t, mysql, privateMySQL(t, mysql, "--sql-require-primary-key=1", "--local-infile=0", "--explicit-defaults-for-timestamp=0"))
 	table := enginetest.NewTable("t", 1, enginetest.Col("id", enginetest.Int),
 		enginetest.Col("made", enginetest.Instant, "NOT NULL"), enginetest.Col("seen", enginetest.Instant))
 	const then = "2001-01-01 00:00:00+00:00"

@@ -84,7 +84,8 @@ func furnishPostgres(t *testing.T, source *enginetest.DB) furnished {
 
 func furnishMySQL(t *testing.T, source *enginetest.DB, engine *enginetest.Engine) furnished {
 	t.Helper()
-	db := enginetest.NewDB(t, engine)
+	// A swap waits for the transactions of every database.
+	db := enginetest.NewDB(t, privateMySQL(t, engine))
 	db.Exec("CREATE TABLE kinds (id int PRIMARY KEY)", "INSERT INTO kinds VALUES (1)", `CREATE TABLE items (
 			id int AUTO_INCREMENT PRIMARY KEY, name varchar(100) NOT NULL COMMENT 'it''s', qty int DEFAULT 1, kind int DEFAULT 1, other int, twice int AS (2 * qty) STORED,
 			UNIQUE KEY one_name (name), KEY falling (qty DESC, name(5)), CHECK (qty > 0),

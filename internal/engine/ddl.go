@@ -50,6 +50,8 @@ type Swapper interface {
 type SwapRequest struct {
 	Table            *Table
 	Shadow, Previous TableName
+	// Shared is set if other writers own some of the table, and must be kept out during the switch.
+	Shared bool
 	// Licensed allows a feature that the vendor charges for.
 	Licensed bool
 	// Deadline and EndBlockers are for a server that can wait without making others queue.

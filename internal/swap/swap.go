@@ -35,7 +35,7 @@ func Plan(ctx context.Context, conn engine.Conn, d engine.Dialect, request engin
 		return nil, &engine.UnavailableError{Reason: "row security may hide some of its rows from this user"}
 	}
 	plan, err := conn.PlanSwap(ctx, request)
-	return &Swap{SwapPlan: plan, dialect: d}, err
+	return &Swap{SwapPlan: plan, Watched: request.Shared, dialect: d}, err
 }
 
 // Part is some rows of the live or the previous table.
@@ -143,6 +143,28 @@ func (s *Swap) verify(ctx context.Context, conn engine.Conn) error {
 	return cmp.Or(err, error(&engine.Error{Class: engine.Transient, Err: fmt.Errorf("table %s: another program, or the job's own before SQL, changed %s after the shadow was copied from it", s.Table.Name, changed)}))
 }
 
+// RowGuard is a connection whose server has no statement for GuardRows, since its switch is in no transaction.
+type RowGuard interface {
+	// GuardRows keeps writers out of a table, and no reader, until Switch has replaced it or release is called.
+	GuardRows(ctx context.Context, table engine.TableName) (release func(), err error)
+}
+
+// confirm makes sure that no write has got past a RowGuard, which another session holds and so can lose.
+func (s *Swap) confirm(ctx context.Context, conn engine.Conn) error {
+	previous := *s.Table
+	previous.Name = s.Previous
+	s.watcher.Table = &previous
+	digest, err := s.digest(ctx, conn)
+	if err == nil && digest != s.copied {
+		err = errors.New("another program changed some just before the switch; copy its changes from there")
+	}
+	if err != nil {
+		// Another try would replace the old rows, so the error must not pass for a transient one.
+		return &engine.Error{Class: engine.Permanent, Err: fmt.Errorf("table %s is swapped; checking its old rows in %s: %w", s.Table.Name, s.Previous, err)}
+	}
+	return nil
+}
+
 // Waiting for a guard delays no reader, and is long enough for a server to cancel its own maintenance.
 const guardWait = 2 * time.Second
 
@@ -152,8 +174,17 @@ func Switch(ctx context.Context, conn engine.Conn, patience Patience, swaps []*S
 	for i, s := range swaps {
 		plans[i], tables[i] = s.SwapPlan, s.Table.Name
 	}
+	rowGuard, hasRowGuard := conn.(RowGuard)
+	guarded := slices.DeleteFunc(slices.Clone(swaps), func(s *Swap) bool { return !s.Watched || !hasRowGuard })
 	err = patience.Insist(ctx, conn, tables, func(wait time.Duration) error {
 		return conn.Briefly(ctx, guardWait, func() error {
+			for _, s := range guarded {
+				release, err := rowGuard.GuardRows(ctx, s.Table.Name)
+				if err != nil {
+					return err
+				}
+				defer release()
+			}
 			for _, s := range swaps {
 				if err := s.verify(ctx, conn); err != nil {
 					return err
@@ -163,6 +194,11 @@ func Switch(ctx context.Context, conn engine.Conn, patience Patience, swaps []*S
 			return conn.Briefly(ctx, wait, func() error { return conn.Switch(ctx, plans) })
 		})
 	})
+	for _, s := range guarded {
+		if err == nil {
+			err = s.confirm(ctx, conn)
+		}
+	}
 	return began, err
 }
 

@@ -17,6 +17,9 @@ func (c *conn) AlterColumn(ctx context.Context, table *engine.Table, old *engine
 	if old == nil {
 		return []string{alter + " ADD COLUMN " + name + " " + spellType(wanted)}, nil
 	}
+	if hidingLabels(*old) != "" {
+		return nil, fmt.Errorf("column %s may have labels with characters beyond U+FFFF, which the server shows as ?, and which would be lost; alter the column yourself", old.Name)
+	}
 	text, code, err := c.definition(ctx, table.Name)
 	if err != nil {
 		return nil, err

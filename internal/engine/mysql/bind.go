@@ -28,7 +28,11 @@ func (rules) Bind(column *engine.Column, field []byte) (any, error) {
 	case double:
 		return codec.stored(field)
 	case *labelled:
-		return codec.ordinal(field), nil
+		return codec.rank(field)
+	case decimal:
+		if n, err := strconv.ParseUint(string(field), 10, 64); err == nil && nativeOf(*column).isUnsigned64() {
+			return n, nil
+		}
 	}
 	if column.Type.Kind == value.Bytes {
 		return field, nil

@@ -1,8 +1,12 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"slices"
 	"time"
 
@@ -12,10 +16,17 @@ import (
 
 // InnoDB numbers only the transactions that write, so they are told apart by the second in
 // which they started. The zone of that time differs between servers, but never by seconds.
-const restOfFirstSecond = "IF(SECOND(trx_started) = SECOND(NOW()), 1000000 - MICROSECOND(NOW(6)), 0)"
+const inFirstSecond = "COALESCE(SECOND(trx_started) = SECOND(NOW()), FALSE)"
 
-// staleness is more than the age that InnoDB's list of transactions may have.
-const staleness = 150 * time.Millisecond
+const (
+	// InnoDB lists its transactions anew only when nobody has asked for this long.
+	listingPause = 100 * time.Millisecond
+	// Pauses grow to this many of those, so that the programs that are asking give each other room.
+	mostListingPauses = 20
+)
+
+var errStaleList = &engine.Error{Class: engine.Transient, Err: errors.New(
+	"the server's list of transactions stays out of date, because another program reads information_schema.innodb_trx more than ten times a second; have it ask less often")}
 
 // Blockers implements engine.Definer. Only the performance schema knows who has a table open.
 func (c *conn) Blockers(ctx context.Context, tables []engine.TableName) ([]engine.Blocker, error) {
@@ -23,62 +34,87 @@ func (c *conn) Blockers(ctx context.Context, tables []engine.TableName) ([]engin
 	for _, table := range tables {
 		names = append(names, table.Schema, table.Name)
 	}
-	holders := func(started, rest, join string) ([]engine.Blocker, error) {
-		// The lock alone may not tell, since MariaDB counts no events by default and addresses are used again.
-		return c.blockers(ctx, fmt.Sprintf(`SELECT processlist_id, COALESCE(processlist_user, ''),
+	holders := func(transaction, young, join string) string {
+		return fmt.Sprintf(`SELECT processlist_id, COALESCE(processlist_user, ''),
 			CONCAT_WS(' ', MIN(owner_event_id), MIN(object_instance_begin), MIN(%s)), MAX(%s)
 			FROM performance_schema.metadata_locks JOIN performance_schema.threads ON thread_id = owner_thread_id %s
 			WHERE (object_schema, object_name) IN (%s) AND lock_status = 'GRANTED' AND processlist_id <> CONNECTION_ID() GROUP BY 1, 2`,
-			started, rest, join, engine.List(tables, func(engine.TableName) string { return "(?, ?)" })), names...)
+			transaction, young, join, engine.List(tables, func(engine.TableName) string { return "(?, ?)" }))
 	}
-	found, err := holders("trx_started", restOfFirstSecond, "LEFT JOIN information_schema.innodb_trx ON trx_mysql_thread_id = processlist_id")
+	transaction, join := "trx_started", "LEFT JOIN information_schema.innodb_trx ON trx_mysql_thread_id = processlist_id"
+	if c.db.maria {
+		// The lock alone does not tell, since MariaDB counts no events by default and addresses are used again.
+		transaction, join = "COALESCE(trx_started, p.query_id)", join+" LEFT JOIN information_schema.processlist p ON p.id = processlist_id"
+	}
+	found, err := c.lasting(ctx, holders(transaction, inFirstSecond, join), names...)
 	if hasNumber(err, privilegeNeeded) {
-		found, err = holders("NULL", "0", "")
-	}
-	return found, unlessHidden(err)
-}
-
-// Snapshots implements engine.Swapper. It needs the PROCESS privilege.
-func (c *conn) Snapshots(ctx context.Context) ([]engine.Blocker, error) {
-	found, err := c.blockers(ctx, "SELECT id, user, trx_started, "+restOfFirstSecond+`
-		FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
-		WHERE id <> CONNECTION_ID() AND trx_isolation_level = 'REPEATABLE READ' AND (db IS NULL OR db = DATABASE())`)
-	return found, unlessHidden(err)
-}
-
-// unlessHidden drops the error of a server that will not show its sessions to this user.
-func unlessHidden(err error) error {
-	if numberOf(err) != 0 && engine.ClassOf(err) != engine.Transient {
-		return nil
-	}
-	return err
-}
-
-// blockers runs a query for sessions, their users, their transactions, and the microseconds left of the
-// second in which those started. A session's next one may yet start in it too, so only those that outlast it count.
-func (c *conn) blockers(ctx context.Context, query string, args ...any) ([]engine.Blocker, error) {
-	type row struct {
-		session, user, transaction string
-		rest                       int
-	}
-	look := func() ([]row, error) {
-		return sqlconn.Select(ctx, c.Session, func(r *row) []any { return []any{&r.session, &r.user, &r.transaction, &r.rest} }, query, args...)
-	}
-	rows, err := look()
-	if err != nil {
-		return nil, err
-	}
-	if young := slices.IndexFunc(rows, func(r row) bool { return r.rest > 0 }); young >= 0 {
-		time.Sleep(time.Duration(rows[young].rest)*time.Microsecond + staleness)
-		later, err := look()
-		if err != nil {
-			return nil, err
+		if transaction = "NULL"; c.db.maria {
+			// Nothing then shows that a transaction is the same as before, so none is taken for it.
+			transaction = "UUID()"
 		}
-		rows = slices.DeleteFunc(rows, func(r row) bool {
-			return !slices.ContainsFunc(later, func(l row) bool { return l.session == r.session && l.transaction == r.transaction })
+		found, err = c.sightings(ctx, holders(transaction, "FALSE", ""), names...)
+	}
+	if numberOf(err) != 0 && engine.ClassOf(err) != engine.Transient {
+		return nil, nil // The server will not show its sessions to this user.
+	}
+	return engine.Map(found, sighting.blocker), err
+}
+
+// Snapshots implements engine.Swapper. A transaction may read any database, whichever is its default.
+func (c *conn) Snapshots(ctx context.Context) ([]engine.Blocker, error) {
+	found, err := c.lasting(ctx, "SELECT id, user, trx_started, "+inFirstSecond+`
+		FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
+		WHERE id <> CONNECTION_ID() AND trx_isolation_level = 'REPEATABLE READ'`)
+	return engine.Map(found, sighting.blocker), err
+}
+
+// sighting is a session that has been seen in a transaction.
+type sighting struct {
+	session, user, transaction string
+	// young is set if the session's next transaction may start in the same second, and look the same.
+	young bool
+}
+
+func (s sighting) blocker() engine.Blocker {
+	return engine.Blocker{ID: s.session + " " + s.transaction, Who: "session " + s.session + " of " + s.user, End: "KILL " + s.session}
+}
+
+func (c *conn) sightings(ctx context.Context, query string, args ...any) ([]sighting, error) {
+	return sqlconn.Select(ctx, c.Session, func(s *sighting) []any { return []any{&s.session, &s.user, &s.transaction, &s.young} }, query, args...)
+}
+
+// lasting runs a query for sightings until each has ended, or has outlasted its first second.
+func (c *conn) lasting(ctx context.Context, query string, args ...any) ([]sighting, error) {
+	found, err := c.sightingsOfNow(ctx, query, args...)
+	for err == nil && slices.ContainsFunc(found, func(s sighting) bool { return s.young }) {
+		time.Sleep(listingPause + listingPause/2)
+		earlier := found
+		found, err = c.sightingsOfNow(ctx, query, args...)
+		found = slices.DeleteFunc(found, func(s sighting) bool {
+			return !slices.ContainsFunc(earlier, func(e sighting) bool { return e.blocker() == s.blocker() })
 		})
 	}
-	return engine.Map(rows, func(r row) engine.Blocker {
-		return engine.Blocker{ID: r.session + " " + r.transaction, Who: "session " + r.session + " of " + r.user, End: "KILL " + r.session}
-	}), nil
+	return found, err
+}
+
+// sightingsOfNow takes no answer from an old list of transactions, which would lack some and keep others
+// alive. The list is known to be new if it has the very statement that asks for it.
+func (c *conn) sightingsOfNow(ctx context.Context, query string, args ...any) (found []sighting, err error) {
+	for pauses := 1; pauses <= mostListingPauses; pauses++ {
+		mark := rand.Text()
+		// Only a session in a transaction is listed.
+		if err := engine.ExecAll(ctx, c, "START TRANSACTION WITH CONSISTENT SNAPSHOT"); err != nil {
+			return nil, err
+		}
+		found, err = c.sightings(ctx, "SELECT '"+mark+"', '', '', FALSE FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = CONNECTION_ID() AND trx_query LIKE '%"+mark+"%' "+
+			"UNION ALL ("+query+")", args...)
+		if err = cmp.Or(err, engine.ExecAll(ctx, c, "COMMIT")); err != nil {
+			return nil, err
+		}
+		if at := slices.IndexFunc(found, func(s sighting) bool { return s.session == mark }); at >= 0 {
+			return slices.Delete(found, at, at+1), nil
+		}
+		time.Sleep(listingPause + mathrand.N(time.Duration(pauses)*listingPause))
+	}
+	return nil, errStaleList
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"net/url"
 	"testing"
-	"time"
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/testdb"
@@ -56,7 +55,6 @@ func (b bystander) run(t *testing.T, statements ...string) {
 		_, err := b.ExecContext(t.Context(), statement)
 		must(t, err)
 	}
-	time.Sleep(150 * time.Millisecond) // InnoDB lists its transactions anew only after a pause.
 }
 
 func blockersAreTransactions(t *testing.T, f fixture) {
@@ -113,8 +111,19 @@ func blockersWithoutPrivileges(t *testing.T, f fixture) {
 		if found, err := conn.Blockers(t.Context(), other.tables); len(found) != want || err != nil {
 			t.Errorf("with SELECT on %s the blockers are %v and %v, want %d", schema, found, err, want)
 		}
-		if found, err := conn.Snapshots(t.Context()); len(found) > 0 || err != nil {
+		if found, err := conn.Snapshots(t.Context()); !isDenial(err) {
 			t.Errorf("without PROCESS the snapshots are %v and %v", found, err)
 		}
+	}
+	plain := f.at(t, address.String())
+	var seen []engine.Blocker
+	for range 2 {
+		other.run(t, "COMMIT", "BEGIN", "SELECT * FROM t", "SELECT * FROM u")
+		found, err := plain.conn.Blockers(t.Context(), other.tables)
+		must(t, err)
+		seen = append(seen, found...)
+	}
+	if len(seen) != 2 || seen[0].ID == seen[1].ID {
+		t.Errorf("without PROCESS, a session's two transactions are seen as %v", seen)
 	}
 }

@@ -111,6 +111,9 @@ func (c *conn) describeColumns(ctx context.Context, table *engine.Table) error {
 		column.Nullable = r.nullable || own.zeroIsNull
 		column.Computed = strings.Contains(r.extra, "virtual generated") || strings.Contains(r.extra, "stored generated")
 		column.Restamped = strings.Contains(r.extra, "on update")
+		if err := c.unmaskLabels(ctx, table.Name, column); err != nil {
+			return err
+		}
 		table.Columns = append(table.Columns, column)
 	}
 	return err

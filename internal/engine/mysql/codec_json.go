@@ -17,7 +17,15 @@ import (
 // spells it in its own way. MariaDB's JSON is text.
 type document struct{}
 
-func (document) Decode(field []byte, v *value.Value) error { return value.AnyText.Decode(field, v) }
+var errLongDocument = errors.New("the JSON document's text is longer than max_allowed_packet, so the server leaves it out; raise that setting on the server")
+
+// Decode knows that no document is empty.
+func (document) Decode(field []byte, v *value.Value) error {
+	if len(field) == 0 {
+		return errLongDocument
+	}
+	return value.AnyText.Decode(field, v)
+}
 
 func (document) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
 	if _, err := value.AnyText.Fit(v); err != nil {

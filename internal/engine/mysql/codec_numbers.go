@@ -93,21 +93,21 @@ func (c double) Append(dst []byte, v *value.Value) ([]byte, value.Change, error)
 	if _, err := t.Fit(v); err != nil {
 		return dst, value.Exact, err
 	}
-	stored := v.Float
-	if stored == 0 && (c.maria || c.places >= 0) {
-		stored = 0
+	stored, change := v.Float, value.Exact
+	if stored == 0 && math.Signbit(stored) && (c.maria || c.places >= 0) {
+		stored, change = 0, value.Unsigned
 	}
 	if c.single {
 		stored = float64(float32(stored))
 	}
 	if c.places < 0 {
-		return appendDouble(dst, stored), value.Exact, nil
+		return appendDouble(dst, stored), change, nil
 	}
 	out := strconv.AppendFloat(dst, stored, 'f', c.places, 64)
 	if read, err := strconv.ParseFloat(string(out[len(dst):]), 64); err != nil || read != v.Float {
 		return dst, value.Exact, fmt.Errorf("%s would be rounded to %s", v, string(out[len(dst):]))
 	}
-	return out, value.Exact, nil
+	return out, change, nil
 }
 
 // stored spells the very double that the server holds for a field. It rounds the

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/value"
@@ -20,10 +20,12 @@ type character struct {
 func (c character) Decode(field []byte, v *value.Value) error { return c.limits.Decode(field, v) }
 
 func (c character) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
-	if c.trimmed && v.Kind == value.Text {
-		v.Bytes = bytes.TrimRight(v.Bytes, " ")
+	if !c.trimmed || v.Kind != value.Text || !bytes.HasSuffix(v.Bytes, []byte{' '}) {
+		return c.limits.Append(dst, v)
 	}
-	return c.limits.Append(dst, v)
+	v.Bytes = bytes.TrimRight(v.Bytes, " ")
+	out, _, err := c.limits.Append(dst, v)
+	return out, value.Unpadded, err
 }
 
 func (c character) Takes(from value.Codec) bool { return from == c }
@@ -36,7 +38,7 @@ type recoded struct{ character }
 
 func (c recoded) Decode(field []byte, v *value.Value) error {
 	if len(field) == 1 && field[0] == untranslatable {
-		return errors.New("the text has bytes that mean nothing in the column's character set")
+		return errors.New("the text has bytes that mean nothing in the column's character set or, in a key, that are not the usual ones for their character")
 	}
 	return c.character.Decode(field, v)
 }
@@ -62,80 +64,58 @@ func (uuidText) Append(dst []byte, v *value.Value) ([]byte, value.Change, error)
 func (c uuidText) Takes(from value.Codec) bool { return from == c }
 
 // address is the codec of MariaDB's INET4 and INET6.
-type address struct{}
+type address struct {
+	// short is set for INET4.
+	short bool
+}
 
 func (address) Decode(field []byte, v *value.Value) error { return value.AnyText.Decode(field, v) }
 
-func (address) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
+func (c address) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
 	// PostgreSQL spells a single host as a network of one.
 	text := strings.TrimSuffix(strings.TrimSuffix(string(v.AppendText(nil)), "/128"), "/32")
 	parsed, err := netip.ParseAddr(text)
-	if err != nil || (parsed.Is6() && bytes.HasSuffix(v.Bytes, []byte("/32"))) {
+	if err != nil || parsed.Zone() != "" || (parsed.Is6() && bytes.HasSuffix(v.Bytes, []byte("/32"))) {
 		return dst, value.Exact, fmt.Errorf("%s is not the address of one host", v)
 	}
-	return parsed.AppendTo(dst), value.Exact, nil
+	if parsed.Is4() != c.short {
+		return dst, value.Exact, fmt.Errorf("%s is an address of another IP version than the column's", v)
+	}
+	return appendStoredAddress(dst, parsed.AsSlice(), c.short), value.Exact, nil
 }
 
 func (c address) Takes(from value.Codec) bool { return from == c }
 
-// labelled is the codec of ENUM and SET. The server would take a label in another
-// case, or a number, for one of its own, and would sort a set's members.
-type labelled struct {
-	set    bool
-	labels []string
-}
-
-var labelEscapes = strings.NewReplacer(`''`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
-
-// newLabelled reads a type such as enum('a','b').
-func newLabelled(spelled string) *labelled {
-	c := &labelled{set: strings.HasPrefix(spelled, "set")}
-	start, quotes := 0, 0
-	for i := range len(spelled) {
+// appendStoredAddress spells an address as MariaDB does, which shortens even a single group of zeros.
+func appendStoredAddress(dst, stored []byte, short bool) []byte {
+	var whole [16]byte
+	if copy(whole[:], stored); short {
+		return netip.AddrFrom4([4]byte(whole[:])).AppendTo(dst)
+	}
+	const groups = 8
+	group := func(i int) uint64 { return bigEndian(whole[2*i:][:2]) }
+	gap, gapSize := -1, 0
+	for i, run := 0, 0; i < groups; i++ {
+		if run++; group(i) != 0 {
+			run = 0
+		}
+		if run > gapSize {
+			gap, gapSize = i+1-run, run
+		}
+	}
+	for i := 0; i < groups; i++ {
 		switch {
-		case spelled[i] == '\'':
-			quotes++
-		case quotes%2 == 1:
-		case quotes > 0:
-			c.labels = append(c.labels, labelEscapes.Replace(spelled[start+1:i-1]))
-			fallthrough
+		case i == gap:
+			if dst, i = append(dst, ':'), i+gapSize-1; gap == 0 {
+				dst = append(dst, ':')
+			}
+		case i == 6 && gap == 0 && (gapSize == 6 || (gapSize == 5 && group(5) == 0xFFFF)):
+			return netip.AddrFrom4([4]byte(whole[12:])).AppendTo(dst)
 		default:
-			start, quotes = i+1, 0
+			if dst = strconv.AppendUint(dst, group(i), 16); i < groups-1 {
+				dst = append(dst, ':')
+			}
 		}
 	}
-	return c
+	return dst
 }
-
-// ordinal is the number by which a value sorts; zero if it has none.
-func (c *labelled) ordinal(field []byte) (n uint64) {
-	place := func(text []byte) int {
-		return slices.IndexFunc(c.labels, func(label string) bool { return label == string(text) })
-	}
-	if !c.set {
-		return uint64(place(field) + 1)
-	}
-	for member := range bytes.SplitSeq(field, []byte{','}) {
-		at := place(member)
-		if at < 0 || n>>at != 0 {
-			return 0
-		}
-		n |= 1 << at
-	}
-	return n
-}
-
-func (*labelled) Decode(field []byte, v *value.Value) error { return value.AnyText.Decode(field, v) }
-
-func (c *labelled) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
-	out, change, err := value.AnyText.Append(dst, v)
-	switch {
-	case err != nil || c.ordinal(v.Bytes) != 0 || (c.set && len(v.Bytes) == 0):
-		return out, change, err
-	case c.set:
-		return dst, change, fmt.Errorf("%s is not a list of the column's members, in their order", v)
-	default:
-		return dst, change, fmt.Errorf("%s is not one of the column's labels", v)
-	}
-}
-
-func (*labelled) Takes(value.Codec) bool { return false }

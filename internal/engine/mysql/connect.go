@@ -3,6 +3,7 @@ package mysql
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -29,7 +30,17 @@ func (db *database) dial(ctx context.Context) (*conn, error) {
 }
 
 func (db *database) dialOver(ctx context.Context, line *watch.Line) (*conn, error) {
-	config := db.config.Clone()
+	c, config := &conn{db: db}, db.config.Clone()
+	if config.TLS != nil {
+		verify := config.TLS.VerifyConnection
+		config.TLS.VerifyConnection = func(state tls.ConnectionState) error {
+			c.encrypted = true
+			if verify == nil {
+				return nil
+			}
+			return verify(state)
+		}
+	}
 	login := &sqlconn.Login{
 		Line: line, Limit: db.connectTimeout,
 		Late: fmt.Sprintf("%s did not answer within %s; check the address, or raise the URL's timeout", config.Addr, db.connectTimeout),
@@ -39,28 +50,44 @@ func (db *database) dialOver(ctx context.Context, line *watch.Line) (*conn, erro
 		if err != nil {
 			return nil, err
 		}
+		c.peer = socket.RemoteAddr()
 		return buffered{socket, bufio.NewReaderSize(socket, 64<<10)}, nil
 	}
 	connector, err := driver.NewConnector(config)
 	if err != nil {
 		return nil, err
 	}
-	session, err := login.Open(ctx, connector, rules{})
-	if err != nil {
+	if c.Session, err = login.Open(ctx, connector, rules{}); err != nil {
 		return nil, err
 	}
-	return &conn{Session: session, db: db}, nil
+	return c, nil
 }
+
+// settleEncryption holds later connections to TLS if the first has it, and otherwise notes what to tell the user.
+func (db *database) settleEncryption(first *conn) {
+	switch {
+	case first.encrypted:
+		db.config.AllowFallbackToPlaintext = false
+	case db.config.TLS == nil:
+		db.notices = sqlconn.ClearText(first.peer, "set ssl-mode=verify_identity in the URL")
+	default:
+		db.notices = sqlconn.ClearText(first.peer, "give the server a certificate, and set ssl-mode=verify_identity in the URL")
+	}
+}
+
+// Notices implements engine.Noticer.
+func (db *database) Notices() []string { return db.notices }
 
 // These fix the text of values and of messages, make every alteration a warning,
 // lift limits meant for people, and let a slow target hold up a read.
 const sessionSetup = `SET NAMES utf8mb4, time_zone = '+00:00', lc_messages = 'en_US', autocommit = 1, completion_type = 0,
-	sql_notes = 1, foreign_key_checks = 1, unique_checks = 1,
+	group_concat_max_len = 1073741824, foreign_key_checks = 1, unique_checks = 1,
 	sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0,
 	max_sort_length = 4096, net_read_timeout = 600, net_write_timeout = 86400`
 
 func (db *database) setup(reading bool) string {
-	return sessionSetup + ", sql_mode = '" + db.sqlMode(reading) + "'"
+	// The list of warnings is short, and a reader's notes would only crowd it.
+	return fmt.Sprintf("%s, sql_notes = %t, sql_mode = '%s'", sessionSetup, !reading, db.sqlMode(reading))
 }
 
 func (db *database) connect(ctx context.Context, reading bool) (*conn, error) {
@@ -72,8 +99,12 @@ func (db *database) connect(ctx context.Context, reading bool) (*conn, error) {
 	if db.maria {
 		// As a subquery, a long list of keys would no longer be looked up in an index.
 		setup += ", in_predicate_conversion_threshold = 0"
+	} else {
+		// A list of keys that takes more memory to plan would have the whole table read.
+		setup += ", range_optimizer_max_mem_size = 0"
 	}
-	if db.hidesWarnings && !reading {
+	c.blind = db.hidesWarnings && reading && !db.maria
+	if db.hidesWarnings && !c.blind {
 		// MySQL wants a privilege for this, so it is set only where it must be.
 		setup += ", max_error_count = 64"
 	}

@@ -31,6 +31,7 @@ type database struct {
 	hidesWarnings  bool
 	foldsNames     bool
 	locks          *locker
+	notices        []string
 }
 
 // Open implements engine.Opener.
@@ -45,6 +46,7 @@ func Open(ctx context.Context, url string, access engine.Access) (engine.Databas
 	if err != nil {
 		return nil, err
 	}
+	db.settleEncryption(control)
 	if err = db.learn(ctx, control); err == nil {
 		db.locks, err = newLocker(ctx, control)
 	}

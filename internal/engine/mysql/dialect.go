@@ -26,10 +26,17 @@ func (dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name,
 
 func quoteTable(name engine.TableName) string { return engine.QuoteTable(dialect{}, name) }
 
-// Placeholder casts where text would be compared as a double, or as text.
-func (dialect) Placeholder(_ int, column engine.Column) string {
+// Placeholder gives an argument the column's own type, since in a list of rows the servers do not. MariaDB
+// would compare UTF-8 with the bytes of another character set, and MySQL a decimal with a signed integer.
+func (d dialect) Placeholder(_ int, column engine.Column) string {
+	own := nativeOf(column)
 	switch codec := column.Codec.(type) {
+	case *labelled:
+		return "?"
 	case decimal:
+		if own.isUnsigned64() {
+			return "?"
+		}
 		return fmt.Sprintf("CAST(? AS DECIMAL(%d,%d))", codec.limits.Precision, codec.limits.Scale)
 	case double:
 		if codec.single && codec.places >= 0 {
@@ -38,9 +45,11 @@ func (dialect) Placeholder(_ int, column engine.Column) string {
 		return "CAST(? AS DOUBLE)"
 	case duration:
 		return "CAST(? AS TIME(6))"
-	default:
-		return "?"
 	}
+	if own.isRecoded() {
+		return "CONVERT(? USING " + d.Quote(own.charset) + ") COLLATE " + d.Quote(own.collation)
+	}
+	return "?"
 }
 
 // Select gives text as bytes, so that two such expressions also compare exactly.
@@ -72,6 +81,11 @@ func (dialect) text(column engine.Column, expression string) string {
 			return fmt.Sprintf("CASE WHEN YEAR(%s) > 0 AND MONTH(%[1]s) > 0 AND DAYOFMONTH(%[1]s) > 0 THEN %[1]s END", expression)
 		}
 	case recoded:
+		if own.primary {
+			// Some sets have two codes for one character, and a key in the rarer code could not be looked up.
+			return fmt.Sprintf("CASE WHEN CAST(CONVERT(%[1]s USING `%[4]s`) AS BINARY) = CAST(%[2]s AS BINARY) THEN %[1]s WHEN %[2]s IS NOT NULL THEN %[3]s END",
+				toUTF8(expression), expression, byteLiteral(untranslatable), own.charset)
+		}
 		// A character that Unicode lacks would come as one more question mark.
 		return fmt.Sprintf("CASE WHEN CHAR_LENGTH(REPLACE(%[1]s, '?', '')) = CHAR_LENGTH(REPLACE(%[2]s, '?', '')) THEN %[1]s WHEN %[2]s IS NOT NULL THEN %[3]s END",
 			toUTF8(expression), expression, byteLiteral(untranslatable))
@@ -79,7 +93,7 @@ func (dialect) text(column engine.Column, expression string) string {
 	switch {
 	case own.name == "bit" || own.name == "year" || own.zerofill:
 		return "(" + expression + " + 0)"
-	case own.name == "json" || own.mariaOnly() || (own.charset != "" && !own.isUTF8()):
+	case own.name == "json" || own.mariaOnly() || own.isRecoded():
 		return toUTF8(expression)
 	default:
 		return expression
@@ -93,12 +107,12 @@ func byteLiteral(b byte) string { return fmt.Sprintf("_binary X'%X' COLLATE `bin
 
 func (dialect) Update(join engine.Join, set []engine.Assignment) string {
 	// The staging table is sometimes joined with itself.
-	return "UPDATE " + join.Target + ", " + join.Staged + " SET " +
+	return checked + "UPDATE " + join.Target + ", " + join.Staged + " SET " +
 		engine.List(set, func(a engine.Assignment) string { return join.Target + "." + a.Column + " = " + a.Value }) + " WHERE " + join.Condition()
 }
 
 func (dialect) Delete(join engine.Join) string {
-	return "DELETE " + join.Target + " FROM " + join.Target + ", " + join.Staged + " WHERE " + join.Condition()
+	return checked + "DELETE " + join.Target + " FROM " + join.Target + ", " + join.Staged + " WHERE " + join.Condition()
 }
 
 // CreateTable declares even a shadow's key, since adding it later would copy the table.
@@ -106,6 +120,12 @@ func (d dialect) CreateTable(table *engine.Table, purpose engine.Purpose) string
 	if purpose == engine.Staging {
 		staging := *table
 		staging.Columns = slices.Clone(table.Columns)
+		for i, column := range staging.Columns {
+			if own := nativeOf(column); own.mayHideLabels() {
+				own.name, own.spelled, own.octets = "varchar", fmt.Sprintf("varchar(%d)", own.length), own.length*bytesPerCharacter
+				d.redeclare(&staging.Columns[i], own)
+			}
+		}
 		if table = &staging; d.needsKeys {
 			row := engine.Own(d, "_rf_row", value.Int64)
 			row.Declared += " AUTO_INCREMENT PRIMARY KEY"

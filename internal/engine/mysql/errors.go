@@ -26,6 +26,7 @@ const (
 	deadlock          = 1213
 	privilegeNeeded   = 1227
 	logUnreadable     = 1236
+	resultTooLarge    = 1301
 	badGeometry       = 1416
 	duplicateEntryKey = 1586
 	unsafeToLog       = 1592
@@ -58,7 +59,7 @@ func (e *serverError) Error() string {
 	// A row number counts within one statement, which the user never sees.
 	text := fmt.Sprintf("%s (error %d)", rowNumber.ReplaceAllString(e.message, ""), e.number)
 	switch e.number {
-	case packetTooLarge:
+	case packetTooLarge, resultTooLarge:
 		return text + "; raise max_allowed_packet on the server"
 	case accessDenied:
 		return text + "; check the user, and the password in the URL or in ROWFERRY_MYSQL_PASSWORD"

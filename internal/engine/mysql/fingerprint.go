@@ -6,8 +6,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/engine/sqltext"
 	"github.com/rowferry/rowferry/internal/value"
 )
 
@@ -28,14 +32,62 @@ func (c *conn) Fingerprint(_ context.Context, request engine.FingerprintRequest)
 		}
 		return fmt.Sprintf("(CRC32(%s) & %d)", pack(key...), n-1)
 	}}
-	pieces := c.db.pieces(table.Columns)
+	pieces, alarms := c.db.pieces(table.Columns), ""
 	if request.Expression == "" {
 		fingerprint.Local = func() func(value.Row) (uint64, uint16) { return localMarks(table, request.Key) }
+		alarms = c.db.documentAlarms(table.Columns, request.Key)
 	} else {
 		pieces = append(c.db.pieces(request.Key), byteLiteral(marker), "SHA2("+engine.UserSQL(request.Expression)+", 256)")
+		pieces = append(pieces, c.db.pieces(floatsIn(request.Expression, table))...)
 	}
 	fingerprint.Row = "CAST(CONV(LEFT(SHA2(" + pack(pieces...) + ", 256), 16), 16, -10) AS SIGNED)"
+	if alarms != "" {
+		fingerprint.Row = "(" + fingerprint.Row + alarms + ")"
+	}
 	return fingerprint, nil
+}
+
+// floatsIn gives the floating-point columns that a user's SQL names. They are hashed
+// beside it, since as text a FLOAT has six digits, and MySQL cuts some doubles short.
+func floatsIn(expression string, table *engine.Table) []engine.Column {
+	tokens, _ := syntax.Scan(expression) // The server will say what is wrong with it.
+	return slices.DeleteFunc(slices.Clone(table.Columns), func(column engine.Column) bool {
+		named := slices.ContainsFunc(tokens, func(t sqltext.Token) bool {
+			return t.Kind != sqltext.String && strings.EqualFold(t.Bare(), column.Name)
+		})
+		return !named || column.Type.Kind != value.Float
+	})
+}
+
+const (
+	longDocumentMark = "rowferry: "
+	// A document's text is at most this many times as long as what is stored, as when every byte needs an escape.
+	mostDocumentGrowth = 8
+)
+
+// longDocumentWarning finds what documentAlarms has had the server say, of which it may have cut the end.
+var longDocumentWarning = regexp.MustCompile("(?s)'" + longDocumentMark + "(.*)'$")
+
+// documentAlarms spells terms that add zero to a fingerprint. MySQL hashes a document that is too long
+// as if it were empty, with a warning that names no row. These make it give another one that does.
+func (db *database) documentAlarms(columns, key []engine.Column) (terms string) {
+	text := func(s string) string { return fmt.Sprintf("_utf8mb4 X'%X'", s) }
+	for _, column := range columns {
+		if _, ok := column.Codec.(document); !ok {
+			continue
+		}
+		place := []string{text(longDocumentMark)}
+		for _, part := range key {
+			spelled := db.text(part, db.Quote(part.Name))
+			if part.Type.Kind == value.Bytes {
+				spelled = "HEX(" + spelled + ")"
+			}
+			place = append(place, text(part.Name+"="), "CAST("+spelled+" AS BINARY)", text(", "))
+		}
+		terms += fmt.Sprintf(" + IF(JSON_STORAGE_SIZE(%s) > %d AND LENGTH(%s) = 0, CAST(CONCAT_WS('', %s, %s) AS SIGNED), 0)", db.Quote(column.Name),
+			db.mostPacket/mostDocumentGrowth, toUTF8(db.Quote(column.Name)), strings.Join(place, ", "), text("column "+column.Name))
+	}
+	return terms
 }
 
 // localMarks does here what the fingerprint's SQL does in the server.

@@ -47,7 +47,11 @@ func parseGrant(line string) (g grant, ok bool) {
 		}
 		return token.Bare()
 	}
-	g = grant{on: engine.TableName{Schema: name(code.At(on + 1)), Name: name(code.At(on + 3))}, grantee: code.At(on + 5).Text, revoked: code[0].Is("REVOKE")}
+	g = grant{on: engine.TableName{Schema: name(code.At(on + 1)), Name: name(code.At(on + 3))}, revoked: code[0].Is("REVOKE")}
+	// A user's host follows an at sign, and a role may have none.
+	if g.grantee = code.At(on + 5).Text; code.At(on + 6).Is("@") {
+		g.grantee += "@" + code.At(on+7).Text
+	}
 	for privilege := range strings.SplitSeq(code[1:on].In(line), ",") {
 		g.privileges = append(g.privileges, strings.TrimSpace(privilege))
 	}
@@ -56,6 +60,14 @@ func parseGrant(line string) (g grant, ok bool) {
 
 func (g grant) has(privilege string) bool {
 	return slices.Contains(g.privileges, privilege) || slices.Contains(g.privileges, "ALL PRIVILEGES")
+}
+
+// account spells the user for a GRANT. Every user has a line of its own, which comes before those of roles.
+func (all grants) account() string {
+	if len(all) == 0 {
+		return "CURRENT_USER"
+	}
+	return all[0].grantee
 }
 
 // global reports whether the user has any of some privileges for the whole server.

@@ -2,7 +2,9 @@ package mysql
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/value"
@@ -143,11 +145,50 @@ func primaryKey(table *engine.Table) []string {
 	return nil
 }
 
+// fitIndexes removes the indexes that the server cannot build, and marks those that will hold only prefixes as not unique.
+func (d dialect) fitIndexes(table *engine.Table) {
+	var kept []engine.Index
+	room := mostIndexes - 1
+	for _, index := range table.Indexes {
+		if !index.Primary {
+			columns := engine.Map(table.Named(index.Columns), d.asChosen)
+			if room == 0 || !indexable(columns) {
+				continue
+			}
+			index.Unique = index.Unique && slices.Max(shares(columns)) == 0
+			room--
+		}
+		kept = append(kept, index)
+	}
+	table.Indexes = kept
+}
+
+var typeAndLength = regexp.MustCompile(`^\s*(\w*)\s*(?:\(\s*(\d+))?`)
+
+// asChosen gives a column the size of the type that the user has declared for it, if any.
+func (d dialect) asChosen(column engine.Column) engine.Column {
+	if column.Declared == d.declare("", nativeOf(column)).Declared {
+		return column
+	}
+	parts := typeAndLength.FindStringSubmatch(strings.ToLower(column.Declared))
+	own := native{name: parts[1], length: number(parts[2]), octets: number(parts[2])}
+	if strings.HasSuffix(own.name, "char") || strings.HasSuffix(own.name, "text") {
+		own.charset, own.octets = "utf8mb4", own.length*bytesPerCharacter
+	}
+	column.Native = own
+	return column
+}
+
+func indexable(columns []engine.Column) bool {
+	return len(columns) <= mostIndexColumns &&
+		!slices.ContainsFunc(columns, func(c engine.Column) bool { return nativeOf(c).name == "json" || nativeOf(c).isSpatial() })
+}
+
 // indexClause spells an index of a described table for ALTER TABLE, or nothing if
 // the server cannot build it. One that holds only prefixes is not unique.
 func (d dialect) indexClause(table *engine.Table, name string, index engine.Index) string {
 	columns := table.Named(index.Columns)
-	if len(columns) > mostIndexColumns || slices.ContainsFunc(columns, func(c engine.Column) bool { return nativeOf(c).name == "json" || nativeOf(c).isSpatial() }) {
+	if !indexable(columns) {
 		return ""
 	}
 	parts := engine.Qualify(d, "", index.Columns)

@@ -111,7 +111,7 @@ func conversion(column engine.Column) (before, after string) {
 	switch own := nativeOf(column); {
 	case own.name == "bit" || own.name == "year":
 		return "CAST(", " AS UNSIGNED)"
-	case own.name == "json" || own.name == "enum" || own.name == "set" || own.mariaOnly() || (own.charset != "" && !own.isUTF8()):
+	case own.name == "json" || own.name == "enum" || own.name == "set" || own.mariaOnly() || own.isRecoded():
 		return "CONVERT(", " USING utf8mb4)"
 	default:
 		return "", ""
@@ -225,10 +225,10 @@ func (l *loader) store(ctx context.Context, sql string, rows int) error {
 	if err != nil {
 		return err
 	}
-	warnings, err := l.BoundTexts(ctx, "SHOW WARNINGS")
-	for _, warning := range warnings {
-		if code := uint16(number(warning[1])); code != unsafeToLog {
-			return (&serverError{code, warning[2]}).classified()
+	warnings, err := l.warnings(ctx)
+	for _, w := range warnings {
+		if !w.isHarmless() {
+			return w.classified()
 		}
 	}
 	if err == nil && stored != int64(rows) {

@@ -69,15 +69,6 @@ func (c *conn) link(ctx context.Context, meter *engine.Meter, stem string, from 
 	// The server sends heartbeats while it works or waits, so silence is always a stall.
 	server.Working = func(string) string { return "SELECT 0" }
 	config, k := c.db.config, &logLink{line: c.db.watch.Stream(server)}
-	secure := config.TLS != nil
-	if secure && config.AllowFallbackToPlaintext {
-		// The library cannot fall back, so it does as this connection did.
-		rows, err := c.BoundTexts(ctx, "SHOW SESSION STATUS LIKE 'Ssl_cipher'")
-		if err != nil {
-			return nil, err
-		}
-		secure = byName(rows)["Ssl_cipher"] != ""
-	}
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
 		socket, err := meter.Watch(k.line.Carry(new(net.Dialer).DialContext(ctx, network, address)))
 		if err != nil {
@@ -90,7 +81,8 @@ func (c *conn) link(ctx context.Context, meter *engine.Meter, stem string, from 
 	defer cancel()
 	var err error
 	k.client, err = client.ConnectWithDialer(login, config.Net, config.Addr, config.User, config.Passwd, "", dial, func(link *client.Conn) error {
-		if secure {
+		// The library cannot fall back to clear text, so it does as this connection did.
+		if c.encrypted {
 			link.SetTLSConfig(config.TLS)
 		}
 		name, program, _ := strings.Cut(config.ConnectionAttributes, ":")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,7 +38,7 @@ func (l *changeLog) spellerOf(column engine.Column) speller {
 	case duration:
 		return infallible(func(dst, stored []byte) []byte { return appendStoredTime(dst, stored, codec.places) })
 	case *labelled:
-		return labelSpeller(own, codec)
+		return labelSpeller(codec)
 	case document:
 		return func(_ context.Context, dst, stored []byte) ([]byte, error) { return appendStoredJSON(dst, stored) }
 	case uuidText:
@@ -49,14 +48,14 @@ func (l *changeLog) spellerOf(column engine.Column) speller {
 			return (&value.Value{Kind: value.UUID, Bytes: whole[:]}).AppendText(dst)
 		})
 	case address:
-		return infallible(func(dst, stored []byte) []byte { return appendStoredAddress(dst, stored, own.name == "inet4") })
+		return infallible(func(dst, stored []byte) []byte { return appendStoredAddress(dst, stored, codec.short) })
 	case sqlconn.FixedBytes:
 		// The log leaves out the padding.
 		return infallible(func(dst, stored []byte) []byte {
 			return append(append(dst, stored...), make([]byte, max(codec.Size-len(stored), 0))...)
 		})
 	}
-	if own.charset == "" || own.isUTF8() {
+	if !own.isRecoded() {
 		return nil
 	}
 	if l.charsets[own.charset] == nil {
@@ -255,11 +254,9 @@ func appendStoredTime(dst, stored []byte, places int) []byte {
 	return appendFraction(clock(n>>fractionBits).append(dst), uint64(n%(1<<fractionBits)), places)
 }
 
-func labelSpeller(own native, codec *labelled) speller {
-	// The catalog shows a question mark for a character beyond U+FFFF, or for a byte that is none.
-	inexact := slices.Contains([]string{"utf8mb4", "utf16", "utf16le", "utf32", "gb18030", "binary"}, own.charset)
+func labelSpeller(codec *labelled) speller {
 	label := func(dst []byte, at uint64) ([]byte, error) {
-		if at >= uint64(len(codec.labels)) || (inexact && strings.Contains(codec.labels[at], "?")) {
+		if at >= uint64(len(codec.labels)) || (codec.masked && strings.Contains(codec.labels[at], "?")) {
 			return nil, errUnspelled
 		}
 		return append(dst, codec.labels[at]...), nil
@@ -280,38 +277,4 @@ func labelSpeller(own native, codec *labelled) speller {
 		}
 		return dst, err
 	}
-}
-
-// appendStoredAddress spells an address as MariaDB does, which shortens even a single group of zeros.
-func appendStoredAddress(dst, stored []byte, short bool) []byte {
-	var whole [16]byte
-	if copy(whole[:], stored); short {
-		return netip.AddrFrom4([4]byte(whole[:])).AppendTo(dst)
-	}
-	const groups = 8
-	group := func(i int) uint64 { return bigEndian(whole[2*i:][:2]) }
-	gap, gapSize := -1, 0
-	for i, run := 0, 0; i < groups; i++ {
-		if run++; group(i) != 0 {
-			run = 0
-		}
-		if run > gapSize {
-			gap, gapSize = i+1-run, run
-		}
-	}
-	for i := 0; i < groups; i++ {
-		switch {
-		case i == gap:
-			if dst, i = append(dst, ':'), i+gapSize-1; gap == 0 {
-				dst = append(dst, ':')
-			}
-		case i == 6 && gap == 0 && (gapSize == 6 || (gapSize == 5 && group(5) == 0xFFFF)):
-			return netip.AddrFrom4([4]byte(whole[12:])).AppendTo(dst)
-		default:
-			if dst = strconv.AppendUint(dst, group(i), 16); i < groups-1 {
-				dst = append(dst, ':')
-			}
-		}
-	}
-	return dst
 }

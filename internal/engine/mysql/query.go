@@ -73,11 +73,18 @@ func (c *conn) RunQuery(ctx context.Context, statements []engine.Statement, desc
 		if _, err := c.Shape(ctx, statement, results{c.db.dialect}); err != nil {
 			return err
 		}
+		if err := c.checkReading(ctx, statement); err != nil {
+			return err
+		}
 	}
-	switch err := c.Run(ctx, statements[len(statements)-1], results{c.db.dialect}, describe, visit); {
+	last := statements[len(statements)-1]
+	switch err := c.Run(ctx, last, results{c.db.dialect}, describe, visit); {
 	case numberOf(err) == readOnly:
 		return fmt.Errorf("%w; a source is only read, so a procedure cannot write, even to a temporary table; use WITH in its place", err)
 	case err != nil:
+		return err
+	}
+	if err := c.checkReading(ctx, last); err != nil {
 		return err
 	}
 	// The user's statements may have changed what later reads count on.

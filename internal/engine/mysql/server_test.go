@@ -77,7 +77,7 @@ func TestOnServers(t *testing.T) {
 			t.Cleanup(func() { must(t, server.Close()) })
 			for name, test := range map[string]func(*testing.T, fixture){
 				"marks agree": marksAgree, "doubles": doublesAreSpelledAlike, "allocations": rowsAllocateLittle,
-				"local files": noLocalFiles, "one moment": readersShareAMoment, "logins": logins,
+				"local files": noLocalFiles, "one moment": readersShareAMoment, "logins": logins, "keys": keysOfEveryType, "long look-ups": longLookUpsUseTheIndex,
 				"references": referencesFromElsewhere, "triggers": hiddenTriggers, "snapshots": tablesWithoutSnapshots, "target's marks": marksOfATarget,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, newFixture(t, server)) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ type conn struct {
 	*sqlconn.Session
 	db      *database
 	reading bool
+	// blind is set if the server counts warnings for this session, and does not list them.
+	blind bool
 	// spares are readers of the same snapshot that nobody has asked for yet.
 	spares []*conn
 	// noLocal is set once LOAD DATA LOCAL has been refused.
@@ -24,6 +27,11 @@ type conn struct {
 	spelled []byte
 	// wait is that of the latest Briefly.
 	wait time.Duration
+	// guards are those that the next switch must pass.
+	guards map[engine.TableName]*guard
+	// encrypted is set for a connection over TLS, and peer is its other end.
+	encrypted bool
+	peer      net.Addr
 	// placed is set for a reader of a view that is Logged.
 	placed placing
 }
@@ -32,6 +40,9 @@ type conn struct {
 // statements that follow would each commit by themselves.
 func (c *conn) Exec(ctx context.Context, statement engine.Statement) (int64, error) {
 	matched, err := c.Session.Exec(ctx, statement)
+	if err == nil && strings.HasPrefix(statement.SQL, checked) {
+		return matched, c.checkWriting(ctx)
+	}
 	switch verb, _, _ := strings.Cut(statement.SQL, " "); verb {
 	case "CREATE", "ALTER", "DROP", "RENAME", "ANALYZE":
 		if c.InTransaction() && err == nil {

@@ -23,7 +23,7 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 	}
 	triggers, err := c.triggers(ctx, live)
 	if err == nil {
-		err = c.findSwapObstacle(ctx, live, code, triggers)
+		err = c.findSwapObstacle(ctx, request, code, triggers)
 	}
 	if err != nil {
 		return nil, err
@@ -44,11 +44,18 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 	for _, t := range triggers {
 		plan.Finish = append(plan.Finish, t.create(c, request.Shadow, interim+t.name, "")...)
 	}
+	if len(triggers) > 0 {
+		plan.Notices = []string{"a swap does not fire its triggers (" + engine.List(triggers, func(t trigger) string { return t.name }) + "); use --mode merge if they must run"}
+	}
 	plan.Finish = append(plan.Finish, "ANALYZE TABLE "+shadow)
 	return plan, nil
 }
 
-func (c *conn) findSwapObstacle(ctx context.Context, live engine.TableName, code sqltext.Tokens, triggers []trigger) error {
+func (c *conn) findSwapObstacle(ctx context.Context, request engine.SwapRequest, code sqltext.Tokens, triggers []trigger) error {
+	live := request.Table.Name
+	if column := hidingLabels(request.Table.Columns...); column != "" {
+		return engine.Unavailable("its column %s may have labels with characters beyond U+FFFF, which the server shows as ?, and which would be lost", column)
+	}
 	if code.Has("VERSIONING") {
 		return engine.Unavailable("it is system-versioned, and its past would stay with the old rows")
 	}
@@ -56,8 +63,8 @@ func (c *conn) findSwapObstacle(ctx context.Context, live engine.TableName, code
 	if err != nil {
 		return err
 	}
-	if !granted.allow("TRIGGER", live) {
-		return engine.Unavailable("without the TRIGGER privilege this user can neither see its triggers nor make them again")
+	if err := granted.lackForSwap(request, len(triggers) > 0); err != nil {
+		return err
 	}
 	var names []string
 	for _, t := range triggers {
@@ -83,6 +90,23 @@ func (c *conn) findSwapObstacle(ctx context.Context, live engine.TableName, code
 	return nil
 }
 
+func (all grants) lackForSwap(request engine.SwapRequest, hasTriggers bool) error {
+	live, database := request.Table.Name, dialect{}.Quote(request.Table.Name.Schema)+".*"
+	lack := func(privilege, on, why string) error {
+		return engine.Unavailable("without the %s privilege this user %s (GRANT %[1]s ON %[3]s TO %s)", privilege, why, on, all.account())
+	}
+	switch {
+	case !all.allow("TRIGGER", live):
+		return lack("TRIGGER", database, "can neither see its triggers nor make them again")
+	case !all.global("PROCESS"):
+		return lack("PROCESS", "*.*", "cannot see the older transactions, which would find the table empty")
+	case (request.Shared || hasTriggers) && !all.allow("LOCK TABLES", live):
+		return lack("LOCK TABLES", database, "cannot keep other writers out during the switch")
+	default:
+		return nil
+	}
+}
+
 // discarded names the table that was Previous until the latest switch.
 func discarded(request engine.SwapRequest) string {
 	return quoteTable(engine.TableName{Schema: request.Previous.Schema, Name: request.Previous.Name + "_x"})
@@ -100,16 +124,23 @@ func (c *conn) Switch(ctx context.Context, plans []*engine.SwapPlan) error {
 		if found {
 			renames = append(renames, previous+" TO "+discarded(plan.SwapRequest))
 		}
-		// The rename can only wait whole seconds, so a shorter wait first shows whether a long reader is there.
-		if err := c.lockBriefly(ctx, plan.Table.Name); engine.ClassOf(err) == engine.Transient || numberOf(err) == statementTimeout {
-			return err
-		}
-		if err := engine.ExecAll(ctx, c, "UNLOCK TABLES"); err != nil {
+		if err := c.tryForReaders(ctx, plan.Table.Name); err != nil {
 			return err
 		}
 		renames = append(renames, live+" TO "+previous, quoteTable(plan.Shadow)+" TO "+live)
 	}
-	return engine.ExecAll(ctx, c, "RENAME TABLE "+strings.Join(renames, ", "))
+	return c.pastGuards(ctx, "RENAME TABLE "+strings.Join(renames, ", "))
+}
+
+// tryForReaders shows by a short wait whether a long reader is there, since a rename can only wait whole seconds.
+func (c *conn) tryForReaders(ctx context.Context, table engine.TableName) error {
+	if c.guards[table] != nil {
+		return nil // The guard would be in the way.
+	}
+	if err := c.lockBriefly(ctx, table); engine.ClassOf(err) == engine.Transient || numberOf(err) == statementTimeout {
+		return err
+	}
+	return engine.ExecAll(ctx, c, "UNLOCK TABLES")
 }
 
 // TidySwap implements engine.Swapper.

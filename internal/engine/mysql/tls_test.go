@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"math/big"
+	"net"
 	"os"
 	"testing"
 	"time"
@@ -60,6 +61,16 @@ func TestTLSModes(t *testing.T) {
 			must(t, err)
 			if got = plain; cipher[0][1] != "" {
 				got = encrypted
+			}
+			first := db.(*database).locks.conn
+			if notices := db.(engine.Noticer).Notices(); len(notices) > 0 {
+				t.Errorf("with %q a connection over loopback has the notices %q", options, notices)
+			}
+			// Only the record of the address changes, and nothing connects there.
+			first.peer = &net.TCPAddr{IP: net.ParseIP("192.0.2.1")}
+			db.(*database).settleEncryption(first)
+			if notices := db.(engine.Noticer).Notices(); (len(notices) == 1) != (got == plain) {
+				t.Errorf("with %q a %s connection to another machine would have the notices %q", options, got, notices)
 			}
 			must(t, db.Close())
 		}

@@ -50,6 +50,14 @@ func nativeOf(column engine.Column) native {
 
 func (n native) isUTF8() bool { return strings.HasPrefix(n.charset, "utf8") }
 
+// isRecoded reports whether the column's text differs from the connection's, which is UTF-8.
+func (n native) isRecoded() bool { return n.charset != "" && !n.isUTF8() }
+
+// isUnsigned64 reports whether the column's whole numbers go beyond those with a sign.
+func (n native) isUnsigned64() bool {
+	return (n.name == "bigint" && n.unsigned) || (n.name == "bit" && n.length == 64)
+}
+
 func (n native) mariaOnly() bool { return n.name == "uuid" || strings.HasPrefix(n.name, "inet") }
 
 func (n native) isSpatial() bool {
@@ -109,14 +117,14 @@ func (d dialect) meaning(own native) (value.Type, value.Codec) {
 		return t, duration{max(own.scale, 0)}
 	case "enum", "set":
 		t.Size = own.length
-		return t, newLabelled(own.spelled)
+		return t, d.newLabelled(own)
 	case "json":
 		return t, document{}
 	case "uuid":
 		return value.Type{Kind: value.UUID}, uuidText{}
 	case "inet4", "inet6":
 		t.Size = longestAddress
-		return t, address{}
+		return t, address{short: own.name == "inet4"}
 	}
 	if !own.isLong() {
 		t.Size = own.length
@@ -174,6 +182,9 @@ func (d dialect) Adapt(column engine.Column, key bool) engine.Column {
 	own.zeroIsNull = false
 	adapted := d.declare(column.Name, own)
 	adapted.Nullable = column.Nullable
+	if own.name == "json" {
+		adapted.Loses = "the SQL types of dates, times, decimals and bytes inside a document, which arrive as JSON's strings and numbers"
+	}
 	return adapted
 }
 

@@ -35,6 +35,8 @@ type settings struct {
 	ownSnapshots bool
 	localInfile  bool
 	compress     bool
+	// ignoredWarnings are those that a query may give.
+	ignoredWarnings []uint16
 }
 
 var yesOrNo = []string{"false", "true"}
@@ -49,6 +51,7 @@ var choices = map[string][]string{
 	"ssl-cert":                nil,
 	"ssl-key":                 nil,
 	"socket":                  nil,
+	"ignore_warnings":         nil,
 	"timeout":                 nil,
 	"program_name":            nil,
 	"allowCleartextPasswords": yesOrNo,
@@ -87,6 +90,13 @@ func parseURL(text string) (*settings, error) {
 		if s.connectTimeout, err = time.ParseDuration(query.Get("timeout")); err != nil || s.connectTimeout <= 0 {
 			return nil, errors.New("the URL's timeout must be a duration such as 30s")
 		}
+	}
+	for text := range strings.FieldsFuncSeq(query.Get("ignore_warnings"), func(r rune) bool { return r == ',' }) {
+		n, err := strconv.ParseUint(text, 10, 16)
+		if err != nil {
+			return nil, errors.New("the URL's ignore_warnings must list numbers of warnings, such as 1292,1411")
+		}
+		s.ignoredWarnings = append(s.ignoredWarnings, uint16(n))
 	}
 	password, given := address.User.Password()
 	if !given {

@@ -12,7 +12,7 @@ import (
 
 // Briefly implements engine.Definer. The server counts this wait in whole seconds.
 func (c *conn) Briefly(ctx context.Context, wait time.Duration, work func() error) error {
-	if err := engine.ExecAll(ctx, c, fmt.Sprintf("SET lock_wait_timeout = %.0f", math.Ceil(wait.Seconds()))); err != nil {
+	if err := engine.ExecAll(ctx, c, limitLockWait(wait)); err != nil {
 		return err
 	}
 	c.wait = wait
@@ -21,6 +21,10 @@ func (c *conn) Briefly(ctx context.Context, wait time.Duration, work func() erro
 		return &engine.Error{Class: engine.Busy, Err: err}
 	}
 	return err
+}
+
+func limitLockWait(wait time.Duration) string {
+	return fmt.Sprintf("SET lock_wait_timeout = %.0f", math.Ceil(wait.Seconds()))
 }
 
 // lockBriefly keeps to the wait of Briefly, where the server has a finer clock for

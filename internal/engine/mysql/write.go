@@ -12,6 +12,7 @@ import (
 func (c *conn) Prerequisites(ctx context.Context, table *engine.Table) ([]engine.Prerequisite, error) {
 	c.db.fitKey(table)
 	c.db.fitRow(table)
+	c.db.fitIndexes(table)
 	found, err := c.BoundTexts(ctx, "SELECT 1 FROM information_schema.schemata WHERE schema_name = ?", table.Name.Schema)
 	if err != nil || len(found) > 0 {
 		return nil, err
@@ -30,14 +31,16 @@ func (c *conn) Analyze(ctx context.Context, table engine.TableName, key []engine
 
 // Insert leaves AUTO_INCREMENT to the server, which moves it beyond any value that it stores.
 func (c *conn) Insert(ctx context.Context, table *engine.Table, columns []engine.Column, query engine.Statement) (int64, error) {
-	return c.Exec(ctx, engine.InsertSelect(c.db, table.Name, columns, "", query))
+	statement := engine.InsertSelect(c.db, table.Name, columns, "", query)
+	statement.SQL = checked + statement.SQL
+	return c.Exec(ctx, statement)
 }
 
 // Promote renames last, so that the table appears whole.
 func (c *conn) Promote(ctx context.Context, shadow engine.TableName, table *engine.Table) error {
 	var indexes []engine.Index
 	for _, index := range table.Indexes {
-		if !index.Primary && len(indexes) < mostIndexes-1 {
+		if !index.Primary {
 			index.Name = engine.FreeIndexName(c.db, table.Name, index, func(name string) bool {
 				return strings.EqualFold(name, "PRIMARY") || hasIndex(indexes, name)
 			})

@@ -1,0 +1,105 @@
+package mysql
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/value"
+)
+
+// InArrays implements engine.ArrayBinder, though these servers have no arrays. A list of rows compares
+// each value as it comes, without fitting it to its column as = does, and MySQL then finds no ENUM or
+// SET by its number. So those are tested by themselves, once for all the keys that share them.
+func (d dialect) InArrays(args *engine.Args, columns []engine.Column, keys []value.Key) (string, bool) {
+	var apart, listed []int
+	for at, column := range columns {
+		if _, ok := column.Codec.(*labelled); ok {
+			apart = append(apart, at)
+		} else {
+			listed = append(listed, at)
+		}
+	}
+	names := engine.Qualify(d, "", engine.Names(engine.Pick(columns, listed)))
+	var alternatives []string
+	for _, rows := range groupKeys(columns, keys, apart) {
+		var tests []string
+		for _, at := range apart {
+			tests = append(tests, d.hasLabel(args, &columns[at], rows[0][at]))
+		}
+		if len(listed) > 0 {
+			tests = append(tests, d.In(names, engine.Map(rows, func(row value.Row) []string {
+				return engine.Map(listed, func(at int) string { return args.Field(&columns[at], row[at]) })
+			})))
+		}
+		alternatives = append(alternatives, engine.And(tests...))
+	}
+	if len(alternatives) == 0 {
+		return "1 = 0", true
+	}
+	return "(" + strings.Join(alternatives, " OR ") + ")", true
+}
+
+// groupKeys gathers the keys that agree at some positions, and leaves out those that no row can have.
+func groupKeys(columns []engine.Column, keys []value.Key, positions []int) (groups [][]value.Row) {
+	places := map[string]int{}
+	var shared value.Key
+	for _, key := range keys {
+		row := make(value.Row, len(columns))
+		key.Unpack(row)
+		if !mayHold(columns, row) {
+			continue
+		}
+		shared = shared[:0].AppendColumns(row, positions)
+		at, known := places[string(shared)]
+		if !known {
+			at, groups = len(groups), append(groups, nil)
+			places[string(shared)] = at
+		}
+		groups[at] = append(groups[at], row)
+	}
+	return groups
+}
+
+// mayHold is false for values that would make the server refuse the whole list, or compare it in another way.
+func mayHold(columns []engine.Column, row value.Row) bool {
+	for i, column := range columns {
+		switch own := nativeOf(column); {
+		case own.isUTF8() && own.charset != "utf8mb4" && beyondBMP(row[i]):
+			return false
+		case own.isUnsigned64():
+			if _, err := strconv.ParseUint(string(row[i]), 10, 64); err != nil {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// beyondBMP reports whether UTF-8 has a character beyond U+FFFF, which takes four bytes.
+func beyondBMP(text []byte) bool {
+	return slices.ContainsFunc(text, func(b byte) bool { return b >= 0xF0 })
+}
+
+// hasLabel goes by the value's number where it can, since a collation may take two labels for one.
+func (d dialect) hasLabel(args *engine.Args, column *engine.Column, field []byte) string {
+	name := d.Quote(column.Name)
+	codec, _ := column.Codec.(*labelled)
+	if _, err := codec.rank(field); err != nil {
+		return name + " = " + args.Field(new(d.AsText(*column)), field)
+	}
+	if len(field) == 0 {
+		// An empty set and a wrong label are read like a label that is empty.
+		return name + " IN (0, " + args.Field(column, field) + ")"
+	}
+	return name + " = " + args.Field(column, field)
+}
+
+// AsText gives a column whose arguments are the texts of an ENUM or SET, and not their numbers. Any other stays as it is.
+func (dialect) AsText(column engine.Column) engine.Column {
+	if _, ok := column.Codec.(*labelled); ok {
+		column.Codec = value.AnyText
+	}
+	return column
+}
