@@ -63,11 +63,12 @@ func TestMySQLWarningsFailAWrite(t *testing.T) {
 func TestMySQLSaysWhatItChanges(t *testing.T) {
 	eachMySQL(t, func(t *testing.T, engine *enginetest.Engine) {
 		p := newPair(t, postgres, engine)
-		p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, f float8, loose text, tight text)", "INSERT INTO t VALUES (1, '-0', 'a ', 'a'), (2, '-0', 'b ', 'b')")
-		p.Target.Exec("CREATE TABLE t (id int PRIMARY KEY, f double, loose char(3), tight char(3))")
+		p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, f float8, loose text, tight char(3), whole float8)",
+			"INSERT INTO t VALUES (1, '-0', 'a ', 'a', '-0'), (2, '-0', 'b ', 'b', 1)")
+		p.Target.Exec("CREATE TABLE t (id int PRIMARY KEY, f double, loose char(3), tight char(3), whole int)")
 		outcome := p.Run("sync")
 		outcome.Wrote(t, counts{Inserted: 2})
-		zeros := map[*enginetest.Engine]int{mariadb: 1}[engine]
+		zeros := map[*enginetest.Engine]int{mariadb: 2, mysql: 1}[engine]
 		if outcome.Notices("minus zero") != zeros || outcome.Notices("trailing spaces") != 1 || outcome.Notices("column tight") != 0 {
 			t.Errorf("want %d notices of minus zero, and one of trailing spaces, from %v", zeros, outcome)
 		}

@@ -30,13 +30,14 @@ func (c integer) Decode(field []byte, v *value.Value) (err error) {
 }
 
 func (c integer) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
-	if _, err := value.Int64.Fit(v); err != nil {
+	change, err := value.Int64.Fit(v)
+	if err != nil {
 		return dst, value.Exact, err
 	}
 	if v.Int > c.most || (v.Int < c.least && v.Int != 0) {
 		return dst, value.Exact, fmt.Errorf("%s is out of the column's range", v)
 	}
-	return strconv.AppendInt(dst, v.Int, 10), value.Exact, nil
+	return strconv.AppendInt(dst, v.Int, 10), change, nil
 }
 
 func (c integer) Takes(from value.Codec) bool {
@@ -56,10 +57,11 @@ func (decimal) Decode(field []byte, v *value.Value) error {
 }
 
 func (c decimal) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
-	if _, err := c.limits.Fit(v); err != nil {
+	change, err := c.limits.Fit(v)
+	if err != nil {
 		return dst, value.Exact, err
 	}
-	return append(dst, v.Bytes...), value.Exact, nil
+	return append(dst, v.Bytes...), change, nil
 }
 
 func (c decimal) Takes(from value.Codec) bool {
@@ -94,7 +96,7 @@ func (c double) Append(dst []byte, v *value.Value) ([]byte, value.Change, error)
 		return dst, value.Exact, err
 	}
 	stored, change := v.Float, value.Exact
-	if stored == 0 && math.Signbit(stored) && (c.maria || c.places >= 0) {
+	if v.IsMinusZero() && (c.maria || c.places >= 0) {
 		stored, change = 0, value.Unsigned
 	}
 	if c.single {

@@ -20,12 +20,16 @@ type character struct {
 func (c character) Decode(field []byte, v *value.Value) error { return c.limits.Decode(field, v) }
 
 func (c character) Append(dst []byte, v *value.Value) ([]byte, value.Change, error) {
-	if !c.trimmed || v.Kind != value.Text || !bytes.HasSuffix(v.Bytes, []byte{' '}) {
+	if !c.trimmed || v.Kind != value.Text {
 		return c.limits.Append(dst, v)
 	}
+	lost := value.Exact
+	if v.EndsInSpace() {
+		lost = value.Unpadded
+	}
 	v.Bytes = bytes.TrimRight(v.Bytes, " ")
-	out, _, err := c.limits.Append(dst, v)
-	return out, value.Unpadded, err
+	out, change, err := c.limits.Append(dst, v)
+	return out, change.And(lost), err
 }
 
 func (c character) Takes(from value.Codec) bool { return from == c }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/engine/sqlconn"
 	"github.com/rowferry/rowferry/internal/engine/sqltext"
 )
 
@@ -44,9 +45,7 @@ func (c *conn) PlanSwap(ctx context.Context, request engine.SwapRequest) (*engin
 	for _, t := range triggers {
 		plan.Finish = append(plan.Finish, t.create(c, request.Shadow, interim+t.name, "")...)
 	}
-	if len(triggers) > 0 {
-		plan.Notices = []string{"a swap does not fire its triggers (" + engine.List(triggers, func(t trigger) string { return t.name }) + "); use --mode merge if they must run"}
-	}
+	plan.Notices = sqlconn.UnfiredTriggers(request.Table)
 	plan.Finish = append(plan.Finish, "ANALYZE TABLE "+shadow)
 	return plan, nil
 }
