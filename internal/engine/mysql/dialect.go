@@ -19,7 +19,9 @@ type dialect struct {
 
 // Traits leaves RowComparison out, since such a test reads the whole index.
 func (dialect) Traits() engine.Traits {
-	return engine.Traits{RowByRowKeys: true, HashesDecoded: true, LockConnections: 1, MostArgs: 30000, LongestName: 64, Syntax: syntax}
+	return engine.Traits{
+		SchemasAreDatabases: true, RowByRowKeys: true, HashesDecoded: true, LockConnections: 1, MostArgs: 30000, LongestName: 64, Syntax: syntax,
+	}
 }
 
 func (dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
