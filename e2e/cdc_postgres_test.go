@@ -14,21 +14,26 @@ func TestPostgresLog(t *testing.T) {
 	t.Parallel()
 	source := following(t, postgres)
 	for name, test := range map[string]func(*enginetest.Pair){
-		"lost slot":                    lostSlot,
-		"changed publication":          changedPublication,
-		"partitions":                   loggedPartitions,
-		"traded keys":                  tradedKeys,
-		"large value, reused key":      largeValueUnderReusedKey,
-		"large transaction":            largeTransaction,
-		"idle source":                  idleSource,
-		"slowest target":               slowestTarget,
-		"nothing is left behind":       nothingLeftInSource,
-		"statements for a DBA":         statementsForDBA,
-		"table without an identity":    tableWithoutIdentity,
-		"generated columns":            generatedColumns,
-		"table that is made again":     tableMadeAgain,
-		"table that joins the pattern": tableJoins,
-		"types in text":                func(p *enginetest.Pair) { typesByLog(p, func(pgType) bool { return true }) },
+		"lost slot":                       lostSlot,
+		"changed publication":             changedPublication,
+		"partitions":                      loggedPartitions,
+		"traded keys":                     tradedKeys,
+		"large value, reused key":         largeValueUnderReusedKey,
+		"large values in a history":       largeValuesInHistory,
+		"large value, another writer":     largeValueOverwritten,
+		"passing duplicate, kept deletes": passingDuplicate,
+		"gaps":                            gapsAreRecorded,
+		"rejects of every type":           rejectsOfEveryType,
+		"large transaction":               largeTransaction,
+		"idle source":                     idleSource,
+		"slowest target":                  slowestTarget,
+		"nothing is left behind":          nothingLeftInSource,
+		"statements for a DBA":            statementsForDBA,
+		"table without an identity":       tableWithoutIdentity,
+		"generated columns":               generatedColumns,
+		"table that is made again":        tableMadeAgain,
+		"table that joins the pattern":    tableJoins,
+		"types in text":                   func(p *enginetest.Pair) { typesByLog(p, func(pgType) bool { return true }) },
 		"types in binary": func(p *enginetest.Pair) {
 			typesByLog(p, func(typ pgType) bool { return binaryTypes.MatchString(typ.name) })
 		},
@@ -131,8 +136,8 @@ func tradedKeys(p *enginetest.Pair) {
 // The first window must ask the source for a value, when another row has taken the key.
 func largeValueUnderReusedKey(p *enginetest.Pair) {
 	p = p.With("--where", "qty > 0")
-	p.Source.Exec("CREATE TABLE items (id bigint PRIMARY KEY, name text, qty int)", "ALTER TABLE items ALTER name SET STORAGE EXTERNAL",
-		"INSERT INTO items SELECT n, repeat('x', 5000), 0 FROM generate_series(1, 2) n")
+	createLarge(p.Source)
+	p.Source.Exec(fillLarge)
 	p.Sync(counts{})
 	p.Source.Exec("UPDATE items SET qty = 1")
 	until := p.Source.List(`SELECT to_char(clock_timestamp() AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`)[0]
@@ -287,9 +292,110 @@ func generatedColumns(p *enginetest.Pair) {
 	p.Follow(counts{Inserted: 1, Updated: 1})
 	p.Equal(items)
 	log := p.With("--table", "items=changes", "--mode", "changelog")
-	log.Sync(counts{Inserted: 2})
+	current := log.With("--missing-values", "current")
+	dropping := p.Job("\n  items:\n    from: {connection: src, table: items}\n    steps: [{drop: name}]\n    to: {connection: dst, table: lean, mode: changelog}")
+	current.Sync(counts{Inserted: 2})
+	dropping.Sync(counts{Inserted: 2})
 	p.Source.Exec("INSERT INTO items (id) VALUES (3)", "DELETE FROM items WHERE id = 3")
-	log.Follow(counts{Inserted: 1, Deleted: 1})
+	log.Refused("column name", "drop step", "--missing-values current")
+	current.Follow(counts{Inserted: 1, Deleted: 1})
+	dropping.Follow(counts{Inserted: 1, Deleted: 1})
+}
+
+// createLarge makes Items with long names stored apart from their rows.
+func createLarge(db *enginetest.DB) {
+	db.Exec("CREATE TABLE items (id bigint PRIMARY KEY, name text, qty int)", "ALTER TABLE items ALTER name SET STORAGE EXTERNAL")
+}
+
+const fillLarge = "INSERT INTO items SELECT n, repeat('x', 5000), 0 FROM generate_series(1, 2) n"
+
+func largeValuesInHistory(p *enginetest.Pair) {
+	p = p.With("--mode", "history", "--where", "qty > 0")
+	createLarge(p.Source)
+	p.Sync(counts{})
+	p.Source.Exec(fillLarge)
+	p.With("--missing-values", "current").Follow(counts{})
+
+	// The row enters with a value that neither the log nor the target has, and that the source has since lost.
+	p.Source.Exec("UPDATE items SET qty = 1 WHERE id = 1", "UPDATE items SET name = 'today' WHERE id = 1")
+	p.Refused("column name", "--missing-values current")
+	p.Source.Exec("ALTER TABLE items REPLICA IDENTITY FULL")
+	p.Refused("column name", "--repair")
+	wantGaps(p, p.With("--repair").Run("sync"), 1)
+
+	p.Source.Exec("UPDATE items SET qty = 1 WHERE id = 2", "UPDATE items SET name = 'today' WHERE id = 2")
+	p.Follow(counts{Inserted: 1, Updated: 1})
+	p.Target.Yields("SELECT id, length(name) FROM items", row{"1", "5"}, row{"2", "5000"}, row{"2", "5"})
+}
+
+func largeValueOverwritten(p *enginetest.Pair) {
+	p = p.With("--mode", "changelog")
+	createLarge(p.Source)
+	p.Source.Exec(fillLarge)
+	p.Sync(counts{Inserted: 2})
+	p.Source.Exec("UPDATE items SET qty = 1 WHERE id = 1")
+	wantGaps(p, p.With("--repair").Run("sync"), 0)
+	p.Target.Exec("UPDATE items SET name = 'forged' WHERE id = 2")
+	p.Source.Exec("UPDATE items SET qty = 1 WHERE id = 2")
+	wantGaps(p, p.Run("sync"), 1)
+	p.Target.Yields("SELECT id, length(name) FROM items WHERE qty = 1", row{"1", "5000"}, row{"2", "5000"})
+}
+
+func passingDuplicate(p *enginetest.Pair) {
+	p = p.With("--deletes", "keep")
+	p.Source.Exec("CREATE TABLE items (id bigint PRIMARY KEY INITIALLY DEFERRED, name text, qty int)", "ALTER TABLE items REPLICA IDENTITY FULL")
+	p.Source.Insert(items, itemRows(1, 2)...)
+	p.Sync(counts{Inserted: 2})
+	p.Source.Transact("INSERT INTO items VALUES (1, 'passing', 9)", "DELETE FROM items WHERE name = 'passing'")
+	p.Sync(counts{})
+	p.Equal(items)
+	p.Source.Exec("DELETE FROM items WHERE id = 2", "INSERT INTO items VALUES (2, 'again', 2)", "INSERT INTO items VALUES (3, 'new', 3)")
+	p.Follow(counts{Inserted: 1, Updated: 1})
+	p.Equal(items)
+}
+
+func gapsAreRecorded(p *enginetest.Pair) {
+	p = p.With("--table", "items", "--mode", "changelog")
+	p.Source.Exec("CREATE TABLE items (id bigint PRIMARY KEY, name text, qty int) PARTITION BY RANGE (id)",
+		"CREATE TABLE low PARTITION OF items FOR VALUES FROM (0) TO (3)", "CREATE TABLE high PARTITION OF items DEFAULT")
+	p.Source.Insert(items, itemRows(1, 30)...)
+	p.Sync(counts{Inserted: 30})
+	wantGaps(p, p.With("--repair").Run("sync"), 0)
+	p.Source.Exec("TRUNCATE low")
+	if gaps := wantGaps(p, p.Run("sync"), 1); len(gaps) == 1 && !gaps[0].Partial {
+		p.Errorf("the log was whole, but the gap is %+v", gaps[0])
+	}
+
+	// The refused run gives up the table's place, and must not forget where that was.
+	dropSlot(p)
+	p.Source.Exec("DELETE FROM items WHERE id > 5")
+	p.Refused("max-delete")
+	if gaps := wantGaps(p, p.With("--max-delete", "100%").Run("sync"), 1); len(gaps) == 1 && (gaps[0].Partial || !strings.Contains(gaps[0].Reason, "slot")) {
+		p.Errorf("the slot was dropped, but the gap is %+v", gaps[0])
+	}
+	wantGaps(p, p.Detecting(enginetest.Hash).Run("sync"), 0)
+	if gaps := listedGaps(p); len(gaps) != 2 {
+		p.Errorf("status lists %+v, want both gaps", gaps)
+	}
+}
+
+// A row is known for the one that was rejected by the spelling of its values, which every type must keep.
+func rejectsOfEveryType(p *enginetest.Pair) {
+	p = p.With("--max-rejects", "10000")
+	tables := typedTables(func(typ pgType) bool { return enginetest.Exhaustive || binaryTypes.MatchString(typ.name) })
+	createTyped(p.Source, tables)
+	p.Sync(counts{})
+	constrain := func(action string) {
+		for _, table := range p.Target.UserTables() {
+			p.Target.Exec(`ALTER TABLE "` + table + `" ` + action)
+		}
+	}
+	constrain("ADD CONSTRAINT closed CHECK (false)")
+	filled := fillTyped(p.Source, tables)
+	p.FollowRejecting(counts{}, filled.Inserted)
+	constrain("DROP CONSTRAINT closed")
+	p.Sync(filled)
+	sameTyped(p, p.Target, p.Source, tables)
 }
 
 func tableMadeAgain(p *enginetest.Pair) {

@@ -54,10 +54,29 @@ func alsoByLog(source, target *enginetest.Engine) []string {
 	return names
 }
 
+// intoPostgresByLog are tests of what all logs share, for which one kind of target is enough.
+var intoPostgresByLog = map[string]func(*enginetest.Pair){
+	"where beyond the row":                 whereBeyondTheRow,
+	"steps that read the clock":            stepsThatReadTheClock,
+	"gap of a replaced table":              gapOfReplacedTable,
+	"mended constraint":                    func(p *enginetest.Pair) { mendedConstraint(p, "false") },
+	"mended constraint, values kept":       func(p *enginetest.Pair) { mendedConstraint(p, "true") },
+	"rejects in a journal":                 rejectsInJournal,
+	"rejects ahead of the window":          rejectsAheadOfWindow,
+	"rejects under a derived key":          rejectsUnderDerivedKey,
+	"rejects that were stored cut":         rejectsStoredCut,
+	"trigger that rewrites values":         triggerByLog,
+	"respelled columns":                    respelledByLog,
+	"following inspects from time to time": followingInspects,
+}
+
 func TestLogConformance(t *testing.T) {
 	eachLog(t, func(t *testing.T, source *enginetest.Engine) {
 		t.Run("kills", func(t *testing.T) { killsUnderLiveWrites(t, source) })
 		t.Run("follow", func(t *testing.T) { followingUntilStopped(t, source) })
+		for name, test := range intoPostgresByLog {
+			t.Run(name, func(t *testing.T) { test(newPair(t, source, postgres)) })
+		}
 		for _, target := range engines {
 			t.Run("to_"+target.Name, func(t *testing.T) {
 				t.Parallel()

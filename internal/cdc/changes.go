@@ -79,6 +79,14 @@ func (c *Changes) add(logged *engine.Change) error {
 	return c.tape.Add(record)
 }
 
+// LacksValues reports whether the log has left out a value of any.
+func (c *Changes) LacksValues() bool { return c.gapped }
+
+// addRow records a row of the table as an update that leaves its key alone.
+func (c *Changes) addRow(row value.Row) error {
+	return c.add(&engine.Change{Kind: engine.Updated, New: row})
+}
+
 func appendGaps(record value.Packed, gaps []engine.Gap) value.Packed {
 	for _, gap := range gaps {
 		record = append(record, byte(gap))

@@ -14,7 +14,7 @@ import (
 )
 
 // filler finds the values that a log lacks. An unchanged one is that of the row's
-// last change or, before any, the target's. The source has only today's, so it is asked last.
+// last change or, before any, the target's. The source has only today's, so it is asked last, if at all.
 type filler struct {
 	*Route
 	needed    []bool
@@ -28,7 +28,7 @@ type filler struct {
 const borrowed = engine.Unlogged + 1
 
 func newFiller(r *Route, changes *Changes) *filler {
-	return &filler{Route: r, needed: r.needed(), converter: r.Mapping.Converter(), latest: spill.NewMap(changes.Count)}
+	return &filler{Route: r, needed: r.Needed(), converter: r.Mapping.Converter(), latest: spill.NewMap(changes.Count)}
 }
 
 func (f *filler) close() { _ = f.latest.Close() }
@@ -53,7 +53,33 @@ func (f *filler) fill(ctx context.Context, batch []change) error {
 			return err
 		}
 	}
+	if !f.ReadsCurrent {
+		return nil
+	}
 	return f.fromSource(ctx, batch)
+}
+
+// MissingError is a value that a row has had, and that nothing tells.
+type MissingError struct {
+	Column string
+	Gap    engine.Gap
+}
+
+func (e *MissingError) Error() string { return "the change log lacks a value of column " + e.Column }
+
+// refuseMissing fails if a value that matters could not be filled in.
+func (f *filler) refuseMissing(batch []change, matters func(column int) bool) error {
+	if f.ReadsCurrent {
+		return nil
+	}
+	for _, c := range batch {
+		for at, gap := range c.gaps {
+			if c.new != nil && missing(gap) && matters(at) {
+				return &MissingError{f.Columns[at].Name, gap}
+			}
+		}
+	}
+	return nil
 }
 
 func (c change) lacks(gap engine.Gap) bool { return slices.Contains(c.gaps, gap) }
@@ -65,12 +91,12 @@ func (f *filler) moves(c change) bool { return !bytes.Equal(f.keyOf(c.old), f.ke
 // fromTarget fills the first change of each row.
 func (f *filler) fromTarget(ctx context.Context, batch []change) error {
 	// A row that was left out, and kept all the same, may be out of date.
-	if f.Whole || (f.KeepDeleted && (f.Shape != nil || !f.Source.Filter.IsZero())) {
+	if f.Whole || (f.KeepDeleted && f.LeavesOut) {
 		return nil
 	}
 	// Only a row that the target once lacked has had values from the source.
 	filled := engine.NoGap
-	if f.Shape != nil || !f.Source.Filter.IsZero() || f.windowAt() >= 0 || f.Rejects.Max > 0 {
+	if f.ReadsCurrent && (f.Shape != nil || !f.Source.Filter.IsZero() || f.windowAt() >= 0 || f.Rejects.Max > 0) {
 		filled = borrowed
 	}
 	var changed, keys value.Keys
@@ -183,7 +209,7 @@ func (f *filler) fromSource(ctx context.Context, batch []change) error {
 	})
 	// The other rows have since been deleted. A journal has them with NULLs, and a merge need not wait for the delete.
 	for _, c := range slices.Concat(waiting...) {
-		if !f.Marks.Repeats() {
+		if !f.Journal {
 			c.new = nil
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/ledger"
 	"github.com/rowferry/rowferry/internal/read"
+	"github.com/rowferry/rowferry/internal/reject"
 	"github.com/rowferry/rowferry/internal/retain"
 	"github.com/rowferry/rowferry/internal/spill"
 	"github.com/rowferry/rowferry/internal/stage"
@@ -32,6 +33,8 @@ type state struct {
 	image
 	// live is set while the source is known to have a row with the key.
 	live bool
+	// unsure is set while a kept row may or may not be one that the source still has.
+	unsure bool
 	// row is the image's, unless it is empty and the target has that. bad is a later rejection.
 	row, bad value.Packed
 	// truncated counts the truncations that the key has been through.
@@ -62,6 +65,8 @@ type folding struct {
 	truncations []moment
 	tracking    *convert.Converter
 	fields      value.Row
+	// refused belongs to the writer's goroutine until that has been waited for.
+	refused stage.Counts
 }
 
 // buffers are the large ones of a folding, which the next one reuses.
@@ -84,15 +89,19 @@ func (r *Route) fold(ctx context.Context, events *spill.File, partition int, tru
 		f.tracking = r.Mapping.Ignoring(r.Untracked).Converter()
 	}
 	done := func() error { return nil }
-	switch r.Marks.Style {
-	case retain.History:
-		f.recorder = &history{journal: newJournal(f)}
-	case retain.Changelog:
-		f.recorder = &changelog{journal: newJournal(f)}
-	default:
-		if f.recorder = (merge{f}); r.Witness != nil {
+	switch {
+	case !r.Journal:
+		f.recorder = merge{f}
+		if r.Witness != nil {
 			f.writer.Show, done = r.Witness(ctx)
 		}
+		if r.Rejects.Max > 0 {
+			f.writer.Refuse = f.refuse
+		}
+	case r.Marks.Style == retain.History:
+		f.recorder = &history{journal: newJournal(f)}
+	default:
+		f.recorder = &changelog{journal: newJournal(f)}
 	}
 	err := f.run(ctx, events, partition)
 	if err == nil {
@@ -102,11 +111,23 @@ func (r *Route) fold(ctx context.Context, events *spill.File, partition int, tru
 		err = f.writer.Flush()
 	}
 	_ = f.writer.Wait() // The first failure is the one to report.
-	if f.Staged = f.writer.Counts; engine.IsRefusal(err) && r.Rejects.Max > 0 {
+	f.Staged = f.writer.Counts
+	f.Found.Inserted -= f.refused[stage.Insert]
+	f.Found.Updated -= f.refused[stage.Update] + f.refused[stage.Amend]
+	if engine.IsRefusal(err) && r.Journal && r.Rejects.Max > 0 {
 		bad, _ := errors.AsType[*convert.MisfitError](err)
 		return f.Outcome, &UnfitError{"the target refuses a changed row" + placeOf(bad)}
 	}
 	return f.Outcome, err
+}
+
+// refuse sets aside a row that the target's server would not stage.
+func (f *folding) refuse(op stage.Op, row value.Row, bad *convert.MisfitError) error {
+	if op == stage.Delete {
+		return bad
+	}
+	f.refused[op]++
+	return f.Rejects.Add(bad, reject.Spell(f.Mapping.Target, row))
 }
 
 func placeOf(bad *convert.MisfitError) string {
@@ -121,7 +142,7 @@ func (f *folding) run(ctx context.Context, events *spill.File, partition int) er
 	if err == nil {
 		err = f.lookUp(ctx)
 	}
-	if err == nil && !f.Copied.IsZero() && f.Marks.Repeats() && len(f.truncations) == 0 {
+	if err == nil && !f.Copied.IsZero() && f.Journal && len(f.truncations) == 0 {
 		err = events.Read(partition, func(record []byte) error {
 			f.noteCopied(eventOf(record))
 			return nil
@@ -182,6 +203,7 @@ func (f *folding) lookUp(ctx context.Context) error {
 			s.stored.inside, _ = f.Target.Window.Holds(row[windowed], &v) // What is no time is in no window.
 		}
 		s.image, s.live = s.stored, s.stored.inside && !f.KeepDeleted
+		s.unsure = s.stored.inside && f.KeepDeleted && f.KeyMayRepeat
 		return nil
 	})
 }
@@ -209,11 +231,14 @@ func (f *folding) apply(e event) error {
 	if e.arrives && e.inside && s.live && !f.mayRepeat(s, e) {
 		return &UnfitError{"its log brings a second row with key " + engine.SpellKey(f.Target.KeyColumns(), e.key)}
 	}
-	s.live, s.bad = e.inside, nil
+	if e.arrives && e.inside && s.unsure && !f.mayRepeat(s, e) {
+		return &UnfitError{"its log brings a row with key " + engine.SpellKey(f.Target.KeyColumns(), e.key) + ", which may be a second one or may replace one that was kept"}
+	}
+	s.live, s.unsure, s.bad = e.inside, false, nil
 	switch {
 	case !e.inside && (!s.present || !s.inside):
 		return nil
-	case e.kind == rejected && f.Marks.Repeats():
+	case e.kind == rejected && f.Journal:
 		return f.setAside(e.row)
 	case e.kind == rejected:
 		s.bad = append(s.bad, e.row...)
@@ -247,7 +272,8 @@ func (f *folding) truncate(s *state, key value.Key, before int64) (err error) {
 }
 
 func (f *folding) remove(s *state, key value.Key, at moment) error {
-	if s.live, s.bad = false, nil; !s.present || !s.inside || f.KeepDeleted {
+	s.live, s.unsure, s.bad = false, false, nil
+	if !s.present || !s.inside || f.KeepDeleted {
 		return nil
 	}
 	err := f.recorder.remove(s, key, at)
@@ -270,7 +296,11 @@ func (m merge) finish(context.Context) (err error) {
 		case s.stored.present && !s.present:
 			m.Found.Deleted++
 			err = m.writer.PutKey(stage.Delete, m.keys.At(at))
-		case s.content != s.stored.content:
+		case s.content == s.stored.content:
+		case m.tracking != nil && s.tracked == s.stored.tracked:
+			m.Found.Updated++
+			err = m.writer.Put(stage.Amend, s.row)
+		default:
 			m.Found.Updated++
 			err = m.writer.Put(stage.Update, s.row)
 		}

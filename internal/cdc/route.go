@@ -29,12 +29,20 @@ type Route struct {
 	// Whole is set if the source's key is not the target's. Old rows then have
 	// all their columns, and take the same way as new ones.
 	Whole bool
-	// Used marks the source's columns that the flow depends on. Origins gives
-	// the one that each of the target's is, or -1 if a step makes it.
+	// KeyIsDerived is set if the target's key is not just some of the source's columns, and
+	// KeyMayRepeat if the source lets two rows have it, if only within a transaction.
+	KeyIsDerived, KeyMayRepeat bool
+	// LeavesOut is set if the where or a step may keep a row from the target.
+	LeavesOut bool
+	// Used marks the source's columns that the flow depends on. Origins gives the one whose
+	// values each of the target's has, or -1 if a step makes it or it may have others.
 	Used    []bool
 	Origins []int
-	// Stage is nil in a dry run. For a style that repeats, it is a journal.
-	Stage *stage.Table
+	// Stage is nil in a dry run. It gets each key's net change, unless Journal is set.
+	Stage   *stage.Table
+	Journal bool
+	// ReadsCurrent is set if a value that the log lacks may be read from the source as it is now.
+	ReadsCurrent bool
 	// Marks has the latest stamp that the target holds.
 	Marks       retain.Marks
 	KeepDeleted bool
@@ -45,6 +53,8 @@ type Route struct {
 	Copied  time.Time
 	// Standing has the rows that earlier runs rejected. Those that change are struck off.
 	Standing *reject.Standing
+	// Retried, if set, has some of them again. They come before all changes, and have no time of their own.
+	Retried *Changes
 	// Rows is how many the target has.
 	Rows    int64
 	Workers *work.Workers
@@ -53,8 +63,8 @@ type Route struct {
 	Witness func(ctx context.Context) (show func(stage.Op, value.Packed) error, done func() error)
 }
 
-// needed marks the source's columns that the flow or the where depends on.
-func (r *Route) needed() []bool {
+// Needed marks the source's columns that the flow or the where depends on.
+func (r *Route) Needed() []bool {
 	needed := slices.Clone(r.Used)
 	for _, at := range newCondition(r.Source).columns {
 		needed[at] = true
@@ -66,7 +76,7 @@ func (r *Route) needed() []bool {
 func Logged(routes []*Route) engine.LoggedTable {
 	table, needs := engine.LoggedTable{Table: routes[0].Source.Table}, make([][]bool, len(routes))
 	for i, r := range routes {
-		needs[i] = r.needed()
+		needs[i] = r.Needed()
 	}
 	for at, column := range table.Columns {
 		read, old := false, false
@@ -118,18 +128,21 @@ const (
 
 // Run stages some changes.
 func (r *Route) Run(ctx context.Context, changes *Changes) (total Outcome, err error) {
-	if changes.Count == 0 {
+	keys, bytes := changes.Count, changes.Bytes
+	if r.Retried != nil {
+		keys, bytes = keys+r.Retried.Count, bytes+r.Retried.Bytes
+	}
+	if keys == 0 {
 		return total, nil
 	}
 	if len(r.Mapping.Key) == 0 {
 		return total, &UnfitError{"it has changed, and has no key"}
 	}
-	keys := changes.Count
 	if len(changes.truncations) > 0 {
 		keys += r.Rows
 		r.Standing.StrikeAll()
 	}
-	events := spill.New(int(min(max(keys/partitionKeys, changes.Bytes/partitionBytes)+1, mostPartitions)))
+	events := spill.New(int(min(max(keys/partitionKeys, bytes/partitionBytes)+1, mostPartitions)))
 	defer events.Close()
 	if err := r.sort(ctx, changes, events); err != nil {
 		return total, err
@@ -149,11 +162,18 @@ func (r *Route) Run(ctx context.Context, changes *Changes) (total Outcome, err e
 func (r *Route) sort(ctx context.Context, changes *Changes, events *spill.File) error {
 	where, filler, sorter := newCondition(r.Source), newFiller(r, changes), newSorter(r, events)
 	defer filler.close()
+	if err := sorter.sortRetried(ctx); err != nil {
+		return err
+	}
 	err := changes.batches(len(r.Source.Columns), func(batch []change) error {
 		if changes.gapped {
 			if err := filler.fill(ctx, batch); err != nil {
 				return err
 			}
+		}
+		// A row that the where leaves out needs no values but those which that tests.
+		if err := filler.refuseMissing(batch, func(column int) bool { return slices.Contains(where.columns, column) }); err != nil {
+			return err
 		}
 		sorter.strike(batch)
 		var rows []*value.Row
@@ -163,6 +183,9 @@ func (r *Route) sort(ctx context.Context, changes *Changes, events *spill.File) 
 			}
 		}
 		if err := where.sift(ctx, r.Sources, slices.DeleteFunc(rows, func(row *value.Row) bool { return *row == nil })); err != nil {
+			return err
+		}
+		if err := filler.refuseMissing(batch, func(int) bool { return true }); err != nil {
 			return err
 		}
 		return sorter.sort(ctx, batch)
@@ -175,12 +198,4 @@ func (r *Route) sort(ctx context.Context, changes *Changes, events *spill.File) 
 			return sorter.add(event{kind: present, key: value.Key(nil).AppendRow(key)})
 		})
 	})
-}
-
-// windowAt gives the position of the window's column among the target's, or -1.
-func (r *Route) windowAt() int {
-	if r.Target.Window.Bounds == (read.Bounds{}) {
-		return -1
-	}
-	return slices.Index(engine.Names(r.Target.Columns), r.Target.Window.Column.Name)
 }

@@ -20,21 +20,14 @@ type sorter struct {
 	*Route
 	events    *spill.File
 	converter *convert.Converter
-	// window is over the column at windowed, as it is after the steps.
-	window   read.Window
-	windowed int
+	window    placing
 
 	// former is the target's key of the current change's old row; it is empty if there is none.
 	former, key, record value.Packed
-	value               value.Value
 }
 
 func newSorter(r *Route, events *spill.File) *sorter {
-	s := &sorter{Route: r, events: events, converter: r.Mapping.Converter(), windowed: r.windowAt()}
-	if s.windowed >= 0 {
-		s.window = read.Window{Column: r.Mapping.Source[s.windowed], Bounds: r.Target.Window.Bounds}
-	}
-	return s
+	return &sorter{Route: r, events: events, converter: r.Mapping.Converter(), window: r.placing()}
 }
 
 // strike takes the changed rows off the list of earlier rejects.
@@ -44,6 +37,19 @@ func (s *sorter) strike(batch []change) {
 			s.Standing.Strike(engine.Pick(s.Columns, s.Key), value.Key(nil).AppendColumns(old, s.Key))
 		}
 	}
+}
+
+func (s *sorter) sortRetried(ctx context.Context) error {
+	if s.Retried == nil {
+		return nil
+	}
+	return s.Retried.batches(len(s.Columns), func(batch []change) error {
+		for i := range batch {
+			batch[i].moment = moment{}
+		}
+		s.strike(batch)
+		return s.sort(ctx, batch)
+	})
 }
 
 func (s *sorter) sort(ctx context.Context, batch []change) error {
@@ -76,7 +82,7 @@ func (s *sorter) sort(ctx context.Context, batch []change) error {
 			if row.Fate == flow.Rejected {
 				s.Standing.StrikeRow(row.Bad.Key, s.Spell(row))
 			}
-			if s.former = s.former[:0]; s.inside(row) || row.Fate == flow.Rejected {
+			if s.former = s.former[:0]; s.window.holds(row) || row.Fate == flow.Rejected {
 				s.former = append(s.former, s.targetKey(row)...)
 			}
 			return nil
@@ -128,7 +134,7 @@ func (s *sorter) depart(c *change) error {
 
 func (s *sorter) arrive(c *change, row *flow.Row) error {
 	former := s.formerKey(c)
-	e := event{moment: moment{c.seq + 1, c.time}, key: s.targetKey(row), content: row.Content, row: row.Target, inside: s.inside(row)}
+	e := event{moment: moment{c.seq + 1, c.time}, key: s.targetKey(row), content: row.Content, row: row.Target, inside: s.window.holds(row)}
 	if e.arrives = !bytes.Equal(former, e.key); e.arrives && len(former) > 0 {
 		if err := s.add(event{moment: c.moment, kind: remove, key: former}); err != nil {
 			return err
@@ -147,16 +153,6 @@ func (s *sorter) arrive(c *change, row *flow.Row) error {
 	default:
 		return &UnfitError{fmt.Sprintf("a row's key %s is NULL", engine.Tuple(engine.Names(s.Target.KeyColumns())))}
 	}
-}
-
-// inside reports whether a row is within the window, as one is whose time is not known.
-func (s *sorter) inside(row *flow.Row) bool {
-	if s.windowed < 0 {
-		return true
-	}
-	field := s.Output(row, s.windowed)
-	inside, err := s.window.Holds(field, &s.value)
-	return inside || err != nil || (field == nil && row.Fate == flow.Rejected && row.Bad.InStep)
 }
 
 func (s *sorter) add(e event) error {

@@ -35,6 +35,8 @@ func addJobFlags(cmd *cobra.Command, f *job.Flags) {
 	flags.StringVar(&f.Detect, "detect", "", "`METHOD` of finding changes: "+choices(job.Methods())+" (default auto)")
 	flags.StringVar(&f.Until, "until", "", "read the change log up to this `TIME`, such as now-2h/h (default now)")
 	flags.StringVar(&f.Wait, "wait", "", "wait this `DURATION` for the change log to reach that time (default 10m)")
+	flags.BoolVar(&f.TrustWhere, "trust-where", false, "with the change log, take --where to depend on nothing but the row, whatever it seems to read")
+	flags.StringVar(&f.MissingValues, "missing-values", "", "`RULE` of a history or a changelog for a value that the change log lacks: "+choices(job.MissingValueRules())+" (default refuse)")
 	flags.StringVar(&f.Mode, "mode", "", "`MODE` of publishing changes: "+choices(job.Modes())+" (default merge)")
 	flags.StringVar(&f.Deletes, "deletes", "", "`RULE` for rows that left the source: "+choices(job.DeleteRules())+" (default hard)")
 	flags.StringSliceVar(&f.Track, "track", nil, "in a history, only a change of these `COLUMNS` opens a version")

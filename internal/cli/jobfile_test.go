@@ -41,6 +41,7 @@ func TestAPrintedJobLoadsAsTheFlagsDescribedIt(t *testing.T) {
 			flags.From, flags.Tables, flags.Exclude, flags.Where = "csv:in/a b.csv?separator=;&date_format=%d.%m.%Y", nil, nil, ""
 		case 2:
 			flags.Detect, flags.Until, flags.Wait = "cdc", "now-2h/h", rapid.SampledFrom([]string{"0", "90s"}).Draw(t, "wait")
+			flags.TrustWhere, flags.MissingValues = true, "current"
 		}
 		want, err := flags.Job(os.LookupEnv)
 		if err != nil {

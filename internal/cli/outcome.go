@@ -60,6 +60,7 @@ type statusOutcome struct {
 	OK      bool               `json:"ok"`
 	Results []history.Standing `json:"results"`
 	Runs    []history.Run      `json:"runs"`
+	Gaps    []run.TableGap     `json:"gaps,omitempty"`
 	Error   string             `json:"error,omitempty"`
 }
 

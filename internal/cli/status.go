@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,9 @@ func (inv *invocation) runStatus(ctx context.Context, request jobRequest, most i
 		return err
 	}
 	status, err := run.Status(ctx, loaded)
+	gaps, gapsErr := run.Gaps(ctx, loaded)
+	// A target that is out of reach fails both alike.
+	outcome.Gaps, err = gaps, cmp.Or(err, gapsErr)
 	now := time.Now().In(loaded.Timezone)
 	for _, table := range status.Tables {
 		if lag, known := table.Lag(now); known {
@@ -53,12 +57,12 @@ func (inv *invocation) runStatus(ctx context.Context, request jobRequest, most i
 		outcome.Results = append(outcome.Results, table)
 	}
 	outcome.Runs = status.Runs[:min(len(status.Runs), most)]
+	text := statusSummary{*outcome, now.Location(), inv.printable}
 	switch {
 	case inv.json, err != nil && len(status.Tables) == 0:
 		return err
 	case len(status.Tables) == 0:
-		return inv.print("No run of this job is recorded.\n")
+		return inv.print("No run of this job is recorded.\n" + text.gaps())
 	}
-	text := statusSummary{*outcome, now.Location(), inv.printable}
-	return errors.Join(err, inv.print(text.tables()+text.runs()))
+	return errors.Join(err, inv.print(text.tables()+text.runs()+text.gaps()))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/history"
 	"github.com/rowferry/rowferry/internal/report"
+	"github.com/rowferry/rowferry/internal/run"
 )
 
 // statusSummary renders a status for people.
@@ -67,6 +68,22 @@ func (s statusSummary) runs() string {
 		}
 	}
 	return "\n" + alignColumns(rows, firstNumber) + failures.String()
+}
+
+func (s statusSummary) gaps() string {
+	var text strings.Builder
+	for _, gap := range s.Gaps {
+		until := "its next comparison"
+		if !gap.Until.IsZero() {
+			until = s.clock(gap.Until)
+		}
+		line := fmt.Sprintf("%s -> %s:%s has a gap from %s to %s: %s", gap.Stream, gap.Connection, gap.Target, s.clock(gap.From), until, run.DescribeGap(gap.Gap))
+		text.WriteString(s.printable(line) + "\n")
+	}
+	if text.Len() == 0 {
+		return ""
+	}
+	return "\n" + text.String()
 }
 
 func (s statusSummary) clock(t time.Time) string {

@@ -57,6 +57,12 @@ func yamlCDC(log job.CDC) string {
 	if log.Wait() != job.DefaultLogWait {
 		settings = append(settings, "wait: "+log.Wait().String())
 	}
+	if log.TrustWhere {
+		settings = append(settings, "trust_where: true")
+	}
+	if log.MissingValues != "" {
+		settings = append(settings, "missing_values: "+string(log.MissingValues))
+	}
 	return yamlMapping(settings)
 }
 

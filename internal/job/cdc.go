@@ -6,12 +6,34 @@ import (
 	"time"
 )
 
-// CDC says how far a stream reads its source's change log.
+// CDC says how a stream reads its source's change log.
 type CDC struct {
 	// Until ends the window; nil is the source's present.
 	Until *Moment
 	wait  *time.Duration
 	poll  time.Duration
+	// TrustWhere is the user's word that the stream's where depends on nothing but the row.
+	TrustWhere bool
+	// MissingValues is empty for its default.
+	MissingValues MissingValues
+}
+
+// MissingValues says what a history or a changelog does about a value that the log lacks.
+type MissingValues string
+
+// The rules for missing values.
+const (
+	MissingValuesRefuse  MissingValues = "refuse"
+	MissingValuesCurrent MissingValues = "current"
+)
+
+// MissingValueRules lists the ways to treat a value that the log lacks.
+func MissingValueRules() []MissingValues {
+	return []MissingValues{MissingValuesRefuse, MissingValuesCurrent}
+}
+
+func parseMissingValues(text string) (MissingValues, error) {
+	return parseChoice(text, MissingValueRules())
 }
 
 // DefaultLogWait is long because an idle SQL Server shows only every five minutes that its capture is alive.
@@ -34,6 +56,9 @@ func readCDC(f field) CDC {
 		Until: parsed(f.get("until"), nil, optional(parseMoment)),
 		wait:  parsed(f.get("wait"), nil, optional(parsePatience)),
 		poll:  parsed(f.get("poll"), 0, parseWait),
+
+		TrustWhere:    parsed(f.get("trust_where"), false, parseSwitch),
+		MissingValues: parsed(f.get("missing_values"), "", parseMissingValues),
 	}
 }
 

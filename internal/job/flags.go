@@ -31,25 +31,27 @@ type Flags struct {
 	Streams []string
 
 	// These override a job file.
-	Schedule     string
-	Detect       string
-	Until        string
-	Wait         string
-	Mode         string
-	Deletes      string
-	MaxDelete    string
-	Schema       string
-	Verify       string
-	Triggers     string
-	HiddenRows   string
-	Fallback     string
-	SwapDeadline string
-	EndBlockers  bool
-	Track        []string
-	SegmentRows  string
-	SegmentBy    string
-	MaxRejects   string
-	Limits       LimitFlags
+	Schedule      string
+	Detect        string
+	Until         string
+	Wait          string
+	TrustWhere    bool
+	MissingValues string
+	Mode          string
+	Deletes       string
+	MaxDelete     string
+	Schema        string
+	Verify        string
+	Triggers      string
+	HiddenRows    string
+	Fallback      string
+	SwapDeadline  string
+	EndBlockers   bool
+	Track         []string
+	SegmentRows   string
+	SegmentBy     string
+	MaxRejects    string
+	Limits        LimitFlags
 	// Params are NAME=VALUE.
 	Params []string
 

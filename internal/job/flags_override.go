@@ -33,10 +33,12 @@ func (f Flags) override(job *Job, env Environment) error {
 
 func (f Flags) overrideStream(stream *Stream) error {
 	stream.Compare.Ignore = append(stream.Compare.Ignore, trimmed(f.Ignore)...)
+	stream.CDC.TrustWhere = stream.CDC.TrustWhere || f.TrustWhere
 	if err := cmp.Or(
 		parseFlag(&stream.Detect, "--detect", f.Detect, parseMethod),
 		parseFlag(&stream.CDC.Until, "--until", f.Until, optional(parseMoment)),
 		parseFlag(&stream.CDC.wait, "--wait", f.Wait, optional(parsePatience)),
+		parseFlag(&stream.CDC.MissingValues, "--missing-values", f.MissingValues, parseMissingValues),
 		parseFlag(&stream.SegmentRows, "--segment-rows", f.SegmentRows, parseRowCount),
 		parseFlag(&stream.SegmentBy, "--segment-by", f.SegmentBy, optional(parseSegmentBy)),
 		parseFlag(&stream.MaxRejects, "--max-rejects", f.MaxRejects, parseRejectLimit),
@@ -86,6 +88,8 @@ func (f Flags) checkLogIsRead(job *Job) error {
 		return errors.New("--until ends a window of the change log, and needs --detect cdc; a window on a column ends at --before")
 	case f.Wait != "":
 		return errors.New("--wait is for the change log, and needs --detect cdc; to wait for another run, pass --lock-wait")
+	case f.TrustWhere || f.MissingValues != "":
+		return errors.New("--trust-where and --missing-values are for the change log, and need --detect cdc")
 	default:
 		return nil
 	}

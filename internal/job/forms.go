@@ -64,7 +64,7 @@ var streamForm = form{
 	may("segment", segmentForm.shape().nonEmpty(), "How the table is cut into pieces. Default: ranges of the key."),
 	may("compare", compareForm.shape(), "What diff lets pass. A sync is always exact."),
 	may("detect", aChoice(Methods()...), "How changes are found. Default: auto, the cheapest method that is sound."),
-	may("cdc", cdcForm.shape(), "How far the change log is read, with detect: cdc."),
+	may("cdc", cdcForm.shape(), "How the change log is read, with detect: cdc."),
 	may("fingerprint", aText, "Source SQL that the hash method uses in place of every column."),
 	may("params", someParams, "Values for the :names in this stream's SQL and expressions, over those of the job."),
 	may("steps", someSteps, "Changes to each row, in order."),
@@ -120,6 +120,8 @@ var cdcForm = form{
 	may("until", aText, "Where the window of changes ends, such as now-2h/h. Default: now."),
 	may("wait", aDuration, "How long the log may take to reach that time. Default: 10m."),
 	may("poll", aDuration, "How often the log is asked meanwhile. Default: 1s."),
+	may("trust_where", aSwitch, "Take the stream's where to depend on nothing but the row, whatever it seems to read."),
+	may("missing_values", aChoice(MissingValueRules()...), "What a history or a changelog does about a value that the log lacks. Default: refuse."),
 }
 
 var rejectsForm = form{

@@ -94,6 +94,8 @@ type Header struct {
 	Unfilled []string `json:"unfilled,omitempty"`
 	// Log is set while the table follows its source's change log.
 	Log Bookmark `json:"log,omitzero"`
+	// Gaps are those of a history or a changelog. They outlast the bookmark.
+	Gaps Gaps `json:"gaps,omitempty"`
 }
 
 // Swap says which of a table's rows a swap owned.

@@ -11,12 +11,26 @@ import (
 	"github.com/rowferry/rowferry/internal/stage"
 )
 
+// RefusedJournalError is a server's refusal of some row of the journal in a staging table.
+type RefusedJournalError struct {
+	Stage *stage.Table
+	Err   error
+}
+
+func (e *RefusedJournalError) Error() string { return e.Err.Error() }
+func (e *RefusedJournalError) Unwrap() error { return e.Err }
+
 // replay publishes a journal, whose rows bring their own order and times.
 func (m *merger) replay(ctx context.Context) error {
+	replay := m.replayVersions
 	if m.Marks.Style == retain.Changelog {
-		return m.replayChanges(ctx)
+		replay = m.replayChanges
 	}
-	return m.replayVersions(ctx)
+	err := replay(ctx)
+	if engine.IsRefusal(err) {
+		return &RefusedJournalError{m.Stage, err}
+	}
+	return err
 }
 
 // of spells a column of the staging table under an alias.

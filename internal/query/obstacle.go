@@ -55,12 +55,12 @@ var (
 	}
 	clockCalls = []string{
 		"NOW", "CURDATE", "CURTIME", "GETDATE", "GETUTCDATE", "SYSDATETIME", "SYSUTCDATETIME", "SYSDATETIMEOFFSET",
-		"CLOCK_TIMESTAMP", "STATEMENT_TIMESTAMP", "TRANSACTION_TIMESTAMP", "TIMEOFDAY", "AGE",
+		"CLOCK_TIMESTAMP", "STATEMENT_TIMESTAMP", "TRANSACTION_TIMESTAMP", "TIMEOFDAY",
 	}
 	// These read the clock when they have no argument.
 	bareClockCalls = []string{"UNIX_TIMESTAMP", "UNIXEPOCH", "DATE", "TIME", "DATETIME", "JULIANDAY"}
 	randomWords    = []string{"DBMS_RANDOM", "NEXTVAL", "SYS_GUID"}
-	randomCalls    = []string{"RAND", "RANDOM", "RANDOMBLOB", "RANDOM_BYTES", "CRYPT_GEN_RANDOM", "NEWID", "UUID", "UUID_SHORT", "UUID_V4", "UUID_V7", "GEN_RANDOM_UUID"}
+	randomCalls    = []string{"RAND", "RANDOM", "RANDOMBLOB", "RANDOM_BYTES", "CRYPT_GEN_RANDOM", "NEWID", "UUID", "UUID_SHORT", "UUID_V4", "UUID_V7", "GEN_RANDOM_UUID", "UUIDV4", "UUIDV7", "RANDOM_NORMAL"}
 	// What these give depends on the order of rows that tie, or that have none.
 	orderedCalls = []string{
 		"ROW_NUMBER", "NTILE", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE", "ANY_VALUE",
@@ -80,15 +80,14 @@ func unrepeatable(syntax sqltext.Syntax, sql engine.SQL) string {
 	}
 	for i, token := range code {
 		word, next := strings.ToUpper(token.Text), code.At(i+1)
-		called := next.Is("(") && !code.At(i-1).Is(".")
 		switch {
 		case limits(code, i):
 			return "it has " + word + ", which may pick other rows each time"
-		case token.Is(clockWords...) || (called && token.Is(clockCalls...)) || (called && token.Is(bareClockCalls...) && code.At(i+2).Is(")")):
+		case readsClock(code, i):
 			return "it reads the clock with " + token.Text + ", where a parameter would be fixed for the run"
-		case token.Is(randomWords...) || (called && token.Is(randomCalls...)):
+		case isRandom(code, i):
 			return "it calls " + word + ", which gives another value each time"
-		case called && token.Is(orderedCalls...):
+		case callsBuiltIn(code, i) && token.Is(orderedCalls...):
 			return "it calls " + word + ", which may order its rows differently each time"
 		case token.Is("DISTINCT") && next.Is("ON"):
 			return "it has DISTINCT ON, which may pick other rows each time"
@@ -103,6 +102,42 @@ func unrepeatable(syntax sqltext.Syntax, sql engine.SQL) string {
 		}
 	}
 	return ""
+}
+
+// callsBuiltIn reports whether a token is the name in a call, and may be that of one of the server's own functions.
+func callsBuiltIn(code sqltext.Tokens, i int) bool {
+	return code.At(i+1).Is("(") && (!code.At(i-1).Is(".") || code.At(i-2).Is(builtInSchema))
+}
+
+// builtInSchema has a server's own functions, if they are in any.
+const builtInSchema = "pg_catalog"
+
+func readsClock(code sqltext.Tokens, i int) bool {
+	token := code[i]
+	switch {
+	case token.Is(clockWords...):
+		return true
+	case !callsBuiltIn(code, i):
+		return false
+	case token.Is("AGE"):
+		// With two arguments it is the time between them.
+		return !hasSecondArgument(code, i+1)
+	default:
+		return token.Is(clockCalls...) || (token.Is(bareClockCalls...) && code.At(i+2).Is(")"))
+	}
+}
+
+func hasSecondArgument(code sqltext.Tokens, opener int) bool {
+	for i := opener + 1; i < len(code); i++ {
+		if code[i].Is(",") && code.Opener(i) == opener {
+			return true
+		}
+	}
+	return false
+}
+
+func isRandom(code sqltext.Tokens, i int) bool {
+	return code[i].Is(randomWords...) || (callsBuiltIn(code, i) && code[i].Is(randomCalls...))
 }
 
 func isHint(token sqltext.Token) bool {

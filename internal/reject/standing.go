@@ -2,6 +2,8 @@ package reject
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/spill"
@@ -16,6 +18,7 @@ type Standing struct {
 	// unnamed counts the changed rows that had no key, by their spelling.
 	unnamed map[string]int
 	records spill.Tape
+	count   int64
 	// list is the one that they will be carried to, and whose spelling they have.
 	list *List
 }
@@ -42,12 +45,30 @@ func (t *Table) Standing(ctx context.Context, conn engine.Conn, ledger int64, li
 				s.struck[string(text)] = false
 			}
 		}
+		s.count++
 		return s.records.Add(record)
 	})
 }
 
 // Any reports whether there were rejects.
 func (s *Standing) Any() bool { return len(s.struck) > 0 }
+
+// IsWhole reports whether they are as many as the list with some digest had. Anyone may delete from their table.
+func (s *Standing) IsWhole(digest string) bool {
+	return strings.HasPrefix(digest, fmt.Sprintf("%d:", s.count))
+}
+
+// Each visits the spelled key and row of each reject that still stands.
+func (s *Standing) Each(visit func(key, row string) error) error {
+	fields := make(value.Row, recordFields)
+	return s.records.Read(func(record []byte) error {
+		value.Packed(record).Unpack(fields)
+		if s.struck[string(fields[0])] {
+			return nil
+		}
+		return visit(string(fields[0]), string(fields[recordFields-1]))
+	})
+}
 
 // Had reports whether there was one with a key.
 func (s *Standing) Had(columns []engine.Column, key value.Key) bool {

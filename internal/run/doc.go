@@ -18,6 +18,6 @@
 //	The target     target, create, evolve, retain, hooks
 //	Staging        trust, rebuild, stage, detail
 //	Publishing     guard, publish, settle, swap, rejects
-//	Change logs    tap, trail, handover, readers, tails
+//	Change logs    tap, trail, handover, unlogged, retried, gaps, readers, tails
 //	Other workers  crew, hand
 package run

@@ -11,8 +11,8 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 )
 
-func where(streams []*stream, passes func(*stream) bool) []*stream {
-	return slices.DeleteFunc(slices.Clone(streams), func(s *stream) bool { return !passes(s) })
+func where[T any](items []T, passes func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !passes(item) })
 }
 
 // groupBy gathers the items that are alike, in the order of their first.

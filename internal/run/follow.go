@@ -21,7 +21,7 @@ const (
 	heartbeat   = 10 * time.Second
 	retryPause  = 5 * time.Second
 	reportEvery = time.Minute
-	// A target's rows are verified this often, or less if that would take more than one part in inspectShare of the time.
+	// A target's rows are verified, and its rejects tried again, this often, or less if that would take more than one part in inspectShare of the time.
 	inspectEvery = time.Minute
 	inspectShare = 100
 	// Notices may be repeated after this long.
@@ -111,7 +111,7 @@ func addResults(sums, results []Result) []Result {
 		sum := sums[at]
 		result.Inserted, result.Updated, result.Deleted = result.Inserted+sum.Inserted, result.Updated+sum.Updated, result.Deleted+sum.Deleted
 		result.SourceBytes, result.Seconds = result.SourceBytes+sum.SourceBytes, math.Round((result.Seconds+sum.Seconds)*1000)/1000
-		result.Schema = slices.Concat(sum.Schema, result.Schema)
+		result.Schema, result.Gaps = slices.Concat(sum.Schema, result.Schema), slices.Concat(sum.Gaps, result.Gaps)
 		sums[at] = result
 	}
 	return sums
@@ -133,7 +133,11 @@ func pause(ctx context.Context, length time.Duration) {
 	}
 }
 
+// inspectionIsDue is always true for a run that does not follow.
 func (f *following) inspectionIsDue(s *stream) bool {
+	if f == nil {
+		return true
+	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return time.Now().After(f.inspections[inspectionKey{s.route, s.subject.ID()}])

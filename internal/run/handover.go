@@ -24,6 +24,7 @@ func (r *round) followLogs(ctx context.Context) {
 	r.eachAttempt(ctx, (*attempt).chooseSpans, (*attempt).readTaps)
 	r.eachOfSome(ctx, (*stream).follows, (*stream).stageChanges)
 	r.eachAttempt(ctx, (*attempt).checkFit, (*attempt).publishAhead)
+	r.eachOfSome(ctx, (*stream).awaitsRetry, (*stream).stageRetried)
 	r.eachOfSome(ctx, (*stream).handsOver, (*stream).bindMethod)
 }
 
@@ -42,21 +43,25 @@ func (s *stream) judge(ctx context.Context) error {
 		return err
 	}
 	if lost := cmp.Or(t.covered.Lost, s.attempt.wasUnfit[s.subject]); lost != "" {
-		t.doubt = lost
+		// What was found while reading the log may quote a value.
+		t.doubt, t.gap = lost, cmp.Or(t.covered.Lost, "the logged changes could not be applied")
 		if s.style().Repeats() {
 			t.doubt += "; of a row's changes since then, only the outcome is recorded"
 		}
 		s.sayOfComparison("the change log does not lead on from position %s: %s", header.Log.Position, t.doubt)
 		return nil
 	}
+	t.intact, t.gap = true, cmp.Or(s.doubtTable(), t.covered.Stale, s.doubtRules())
 	if promoted {
-		t.doubt = "its first load did not finish"
+		t.gap = "its first load did not finish"
 	}
+	t.doubt = cmp.Or(t.gap, s.doubtRejects())
 	var err error
-	if t.doubt, t.intact = cmp.Or(t.doubt, s.doubtTable(), t.covered.Stale, s.doubtRules(), s.doubtRejects()), true; t.doubt == "" {
+	if t.doubt == "" {
 		t.doubt, err = s.doubtTarget(ctx)
 	}
-	if s.trusted = t.doubt == ""; !s.trusted && !s.attempt.repair {
+	s.trusted = t.doubt == ""
+	if !s.trusted && !s.attempt.repair {
 		s.sayOfComparison("%s", t.doubt)
 	}
 	return err
@@ -80,11 +85,12 @@ func (s *stream) doubtRules() string {
 	}
 }
 
-// doubtTarget notices another writer, as a comparison would.
+// doubtTarget does what a comparison would do besides: it notices another writer, and tries the rejects again.
 func (s *stream) doubtTarget(ctx context.Context) (string, error) {
 	header, following := &s.ledger.Header, s.attempt.following
 	vouched := !s.verifies() || !header.Checksum.IsZero()
-	if header.Window.Equal(s.source.Window.Bounds) && vouched && following != nil && !following.inspectionIsDue(s) {
+	due := following.inspectionIsDue(s)
+	if header.Window.Equal(s.source.Window.Bounds) && vouched && !due {
 		return "", nil
 	}
 	start := time.Now()
@@ -92,14 +98,17 @@ func (s *stream) doubtTarget(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if following != nil {
+	if following != nil && due {
 		following.inspected(s, time.Since(start))
 	}
-	doubt := s.doubtRows(found, false)
-	if doubt == "" {
-		header.Rows, header.Checksum = found.rows, found.checksum
+	if doubt := s.doubtRows(found, false); doubt != "" {
+		return doubt, nil
 	}
-	return doubt, nil
+	header.Rows, header.Checksum = found.rows, found.checksum
+	if !due {
+		return "", nil
+	}
+	return s.planRetry(ctx)
 }
 
 // A snapshot that takes this long to begin is worth a notice.
@@ -133,8 +142,10 @@ func (r *round) placeSnapshots(ctx context.Context) {
 func (f *tap) prepare(ctx context.Context, comparing []*stream) error {
 	a := comparing[0].attempt
 	for _, s := range comparing {
+		s.openGap()
 		mark := &s.ledger.Log
-		if s.begun, mark.Reader, mark.Rules = true, f.reader, ""; !s.trail.intact {
+		s.begun, mark.Reader, mark.Rules = true, f.reader, ""
+		if !s.trail.intact {
 			*mark = ledger.Bookmark{Reader: f.reader}
 		}
 		if err := s.ledger.Save(ctx, a.target.pool); err != nil {
@@ -229,9 +240,10 @@ func (a *attempt) checkFit(context.Context) error {
 	return nil
 }
 
-// publishAhead publishes what has come from the log, so that a comparison finds only what the log lacks.
+// publishAhead publishes what has come from the log, so that a comparison finds only what the
+// log lacks, and a journal's rejected rows are tried after its changes.
 func (a *attempt) publishAhead(ctx context.Context) error {
-	if !a.draining {
+	if !a.draining && !slices.ContainsFunc(a.streams, (*stream).awaitsRetry) {
 		return nil
 	}
 	streams := where(a.streams, func(s *stream) bool { return s.follows() && !s.swaps })

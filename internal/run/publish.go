@@ -54,7 +54,7 @@ func (a batch) publish(ctx context.Context) error {
 	} else {
 		a.claimCredit(due)
 	}
-	return err
+	return a.reconsiderJournals(err)
 }
 
 // keepingIdentities puts the DDL that identity columns may need around a commit.

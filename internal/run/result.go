@@ -10,6 +10,7 @@ import (
 
 	"github.com/rowferry/rowferry/internal/diff"
 	"github.com/rowferry/rowferry/internal/job"
+	"github.com/rowferry/rowferry/internal/ledger"
 )
 
 // Result is the outcome for one source table and one target table.
@@ -34,6 +35,8 @@ type Result struct {
 	Position   string    `json:"position,omitempty"`
 	Through    time.Time `json:"through,omitzero"`
 	LagSeconds *float64  `json:"lag_seconds,omitempty"`
+	// Gaps are the spans that the run has had to give a history or a changelog by a comparison.
+	Gaps []ledger.Gap `json:"gaps,omitempty"`
 	// Schema says how the target followed a change of the source's columns.
 	Schema []string `json:"schema,omitempty"`
 	// Plan says what a dry run or a check would do, or what a reset did.

@@ -32,7 +32,7 @@ func (r *round) sync(ctx context.Context) {
 	if r.DryRun {
 		return
 	}
-	r.eachAttempt(ctx, (*attempt).publishAll, (*attempt).acknowledge, (*attempt).runAfter)
+	r.eachAttempt(ctx, (*attempt).publishAll, (*attempt).sayOfGaps, (*attempt).acknowledge, (*attempt).runAfter)
 	atOnce(r.attempts, func(a *attempt) {
 		if !a.mustAbandon() {
 			return
@@ -53,6 +53,7 @@ func (r *round) prepare(ctx context.Context) {
 	r.eachStream(ctx, (*stream).bindSource, (*stream).bindHooks)
 	r.eachAttempt(ctx, (*attempt).inspectTaps, (*attempt).evolve)
 	r.eachStream(ctx, (*stream).checkTarget)
+	r.eachAttempt(ctx, (*attempt).checkLogs)
 	r.notices.sayOfTables(r.liveStreams(), (*stream).remarkOnMethod)
 	r.notices.sayOfTables(r.liveStreams(), (*stream).remarkOnKey)
 	r.eachAttempt(ctx, (*attempt).createPrerequisites, (*attempt).checkSwaps)

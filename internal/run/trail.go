@@ -14,6 +14,7 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/flow"
 	"github.com/rowferry/rowferry/internal/ledger"
+	"github.com/rowferry/rowferry/internal/publish"
 	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/reject"
 	"github.com/rowferry/rowferry/internal/verify"
@@ -33,6 +34,17 @@ type trail struct {
 	// intact, and lead on from the stored position.
 	doubt  string
 	intact bool
+	// gap is the doubt as a history or a changelog records it. It is empty if only the target is in doubt.
+	gap string
+	// overwritten is set if another program has written to the target.
+	overwritten bool
+	// omissions are the values that the log is known to leave out.
+	omissions []engine.Omission
+	// retries is set if the standing rejects are tried again by their keys, and retried has their rows.
+	retries bool
+	retried cdc.Changes
+	// retrying is set once a journal's changes are published, and those rows follow them.
+	retrying bool
 
 	// span is set while the stream's changes come from the log.
 	span *cdc.Span
@@ -50,7 +62,7 @@ func (s *stream) follows() bool { return s.trail != nil && s.trail.span != nil }
 // drains reports whether it does so ahead of a comparison.
 func (s *stream) drains() bool { return s.follows() && s.compares() }
 
-func (s *stream) journals() bool { return s.follows() && s.style().Repeats() }
+func (s *stream) journals() bool { return s.follows() && s.style().Repeats() && !s.trail.retrying }
 
 // asOf is the time of the rows that the stream stages. With a log it is the source's, like that of later commits.
 func (s *stream) asOf() time.Time {
@@ -76,14 +88,20 @@ func (s *stream) bindTrail() error {
 	}
 	for _, name := range s.key {
 		in := s.fieldOf(s.shaped.Position(name))
-		route.Key, route.Whole = append(route.Key, in), route.Whole || in < 0
+		route.Key, route.KeyIsDerived = append(route.Key, in), route.KeyIsDerived || in < 0
 	}
 	unique, err := findColumns(table, table.Key())
-	if route.Whole {
-		route.Key = unique
+	if route.KeyIsDerived {
+		route.Key, route.Whole = unique, true
 	}
 	route.Source.Key = route.Key
-	if key := engine.Names(route.Source.KeyColumns()); len(s.key) > 0 && (!table.IsUnique(key) || s.mayHideTwin(key)) {
+	key := engine.Names(route.Source.KeyColumns())
+	route.KeyMayRepeat = route.KeyIsDerived || !neverRepeats(table, key)
+	route.LeavesOut = !s.input.where.IsZero() || (s.steps != nil && s.steps.Drops())
+	// A row that the stream leaves out may, for a moment, have the key of one that
+	// it takes. The key alone then does not tell which of the two a change is of.
+	hidesTwin := route.KeyMayRepeat && (!s.input.where.IsZero() || s.steps != nil || s.Window != nil)
+	if len(s.key) > 0 && (!table.IsUnique(key) || hidesTwin) {
 		route.Source.Key, route.Whole = unique, true
 	}
 	for _, at := range slices.Concat(route.Key, route.Source.Key) {
@@ -94,11 +112,9 @@ func (s *stream) bindTrail() error {
 	return err
 }
 
-// mayHideTwin reports whether a row that the stream leaves out may, for a moment, have the key of
-// one that it takes. The key alone then does not tell which of the two a change is of.
-func (s *stream) mayHideTwin(key []string) bool {
-	leavesOut := !s.input.where.IsZero() || s.steps != nil || s.Window != nil
-	return leavesOut && !slices.ContainsFunc(s.input.table.Indexes, func(index engine.Index) bool {
+// neverRepeats reports whether some columns are unique even within a transaction.
+func neverRepeats(table *engine.Table, key []string) bool {
+	return slices.ContainsFunc(table.Indexes, func(index engine.Index) bool {
 		return index.Unique && index.Plain && !index.Deferrable && engine.Subset(index.Columns, key)
 	})
 }
@@ -121,16 +137,47 @@ func (a *attempt) giveUpOn(reason string, streams ...*stream) {
 
 // stageChanges stages what the log has brought.
 func (s *stream) stageChanges(ctx context.Context) error {
-	t, header := s.trail, &s.ledger.Header
+	t := s.trail
+	if err := s.noticeWriter(ctx); err != nil {
+		return err
+	}
 	route, err := s.readyRoute(ctx)
 	if err != nil {
 		return err
 	}
 	defer route.Standing.Close()
+	s.attempt.later(func() { _ = t.retried.Close() })
+	// A journal takes them afterwards. A dry run has no afterwards, and only counts.
+	later := route.Journal && !s.attempt.DryRun
+	if t.retries && !later {
+		if err := route.Reread(ctx, &t.retried); err != nil {
+			return err
+		}
+		route.Retried = &t.retried
+	}
 	finish := s.witnessRoute(route)
 	t.outcome, err = route.Run(ctx, &t.span.Changes)
+	if err != nil {
+		return s.explainChanges(err)
+	}
+	if t.retries && later {
+		if err := route.Reread(ctx, &t.retried); err != nil {
+			return err
+		}
+	}
+	if err := s.countStaged(route); err != nil {
+		return err
+	}
+	finish()
+	return nil
+}
+
+// explainChanges gives nil where a comparison will do what the log's changes could not.
+func (s *stream) explainChanges(err error) error {
+	t := s.trail
 	unfit, isUnfit := errors.AsType[*cdc.UnfitError](err)
 	bad, isBad := errors.AsType[*convert.MisfitError](err)
+	missing, isMissing := errors.AsType[*cdc.MissingError](err)
 	switch {
 	case isUnfit:
 		s.attempt.giveUpOn(unfit.Reason, s)
@@ -140,13 +187,40 @@ func (s *stream) stageChanges(ctx context.Context) error {
 		return nil
 	case isBad:
 		return fmt.Errorf("%w; this row is in the change log, so if it has since been corrected, run again with --repair", err)
-	case err != nil:
+	case isMissing && (s.attempt.repair || t.overwritten):
+		s.attempt.giveUpOn(fmt.Sprintf("%s, and %v", t.doubt, missing), s)
+		return nil
+	case isMissing:
+		return s.refuseMissing(missing)
+	default:
 		return err
 	}
+}
+
+// reconsiderJournals follows a publish. A journal's rows cannot be set aside one by one, since each
+// rests on the one before. So where the target refuses one and the run may go on, a comparison finds it.
+func (a batch) reconsiderJournals(err error) error {
+	refused, ok := errors.AsType[*publish.RefusedJournalError](err)
+	if !ok {
+		return err
+	}
+	s := a.streams[slices.IndexFunc(a.streams, func(s *stream) bool { return s.pair.Stage == refused.Stage })]
+	if s.MaxRejects == 0 && !a.repair {
+		return fmt.Errorf("%w; the row is in the change log, so let the target take it, or correct it and run again with --repair", err)
+	}
+	a.giveUpOn("the target refuses a changed row", s)
+	return errUnfit
+}
+
+// countStaged adds the rejects that still stand to the new ones, and works out the outcome.
+func (s *stream) countStaged(route *cdc.Route) error {
+	t, header := s.trail, &s.ledger.Header
+	// A list that has not grown may yet shrink, by the rows that are about to be tried again.
+	mayShrink := s.drains() || (s.awaitsRetry() && s.rejects.Count() == 0)
 	if err := route.Standing.CarryTo(&s.rejects); err != nil {
 		return err
 	}
-	if count := s.rejects.Count(); count > s.MaxRejects && !s.drains() {
+	if count := s.rejects.Count(); count > s.MaxRejects && !mayShrink {
 		return fmt.Errorf("table %s would have %d rejected rows, and rejects.max allows %d; raise it, or correct them and run again with --repair", s.sourceName, count, s.MaxRejects)
 	}
 	found := t.outcome.Found
@@ -155,35 +229,43 @@ func (s *stream) stageChanges(ctx context.Context) error {
 	if t.outcome.Stamp.After(s.marks.Stamp) {
 		s.marks.Stamp = t.outcome.Stamp
 	}
-	finish()
 	return nil
 }
 
-// readyRoute joins the route to the target.
-func (s *stream) readyRoute(ctx context.Context) (*cdc.Route, error) {
+// joinRoute joins the route to the target, and reads the rejects that stand. The caller closes those.
+func (s *stream) joinRoute(ctx context.Context) (*cdc.Route, error) {
 	a, pair, route := s.attempt, s.pair, s.trail.route
-	if err := s.chooseStamp(ctx); err != nil {
-		return nil, err
-	}
 	route.Target, route.Targets, route.Stage, route.Marks = pair.Target, pair.Targets, pair.Stage, s.marks
 	route.Outputs, route.Mapping, route.Rejects = pair.Outputs, pair.Mapping, &s.rejects
 	route.KeepDeleted, route.Untracked, route.Replays = pair.KeepDeleted, pair.Untracked, s.trail.tap.overlaps
 	route.Rows, route.Workers, route.Say, route.Standing = s.ledger.Rows, a.workers, a.notices.say, &reject.Standing{}
+	route.Journal, route.ReadsCurrent, route.Used = s.journals(), s.readsCurrent(), s.usedColumns()
+	route.Origins = s.storedOrigins()
 	if s.ledger.Log.Overlaps {
 		route.Copied = s.ledger.Log.Through
 	}
-	for _, column := range pair.Mapping.Source {
-		route.Origins = append(route.Origins, s.fieldOf(s.shaped.Position(column.Name)))
+	if s.ledger.Rejects == "" {
+		return &route, nil
 	}
-	return &route, a.target.pool.With(ctx, func(conn engine.Conn) (err error) {
-		if !a.DryRun {
-			err = s.readyForChanges(ctx, conn)
-		}
-		if s.ledger.Rejects != "" && err == nil {
-			route.Standing, err = a.rejectTable().Standing(ctx, conn, s.subject.ID(), &s.rejects)
-		}
+	err := a.target.pool.With(ctx, func(conn engine.Conn) (err error) {
+		route.Standing, err = a.rejectTable().Standing(ctx, conn, s.subject.ID(), &s.rejects)
 		return err
 	})
+	return &route, err
+}
+
+// readyRoute is joinRoute for staging.
+func (s *stream) readyRoute(ctx context.Context) (*cdc.Route, error) {
+	if err := s.chooseStamp(ctx); err != nil {
+		return nil, err
+	}
+	if !s.attempt.DryRun {
+		err := s.attempt.target.pool.With(ctx, func(conn engine.Conn) error { return s.readyForChanges(ctx, conn) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s.joinRoute(ctx)
 }
 
 // readyForChanges empties the staging table. It also gives up the ledger's entries,
@@ -194,7 +276,7 @@ func (s *stream) readyForChanges(ctx context.Context, conn engine.Conn) error {
 		// The comparison that follows starts from the target's rows as they then are.
 		s.ledger.Checksum = verify.Checksum{}
 	}
-	if s.ledger.Definition != "" && (s.trail.span.Changes.Count > 0 || s.stageExists || s.drains()) {
+	if s.ledger.Definition != "" && (s.trail.span.Changes.Count > 0 || s.trail.retries || s.stageExists || s.drains()) {
 		if err := s.ledger.Clear(ctx, engine.Held{Conn: conn}); err != nil {
 			return err
 		}
@@ -208,6 +290,9 @@ func (s *stream) readyForChanges(ctx context.Context, conn engine.Conn) error {
 // settleTrail moves the bookmark, in the transaction that publishes the stream.
 func (s *stream) settleTrail() {
 	t, header := s.trail, &s.ledger.Header
+	if !s.follows() {
+		s.closeGap()
+	}
 	if t == nil {
 		header.Log = ledger.Bookmark{}
 		return
@@ -216,7 +301,7 @@ func (s *stream) settleTrail() {
 		header.Log.Rules = s.rules()
 	}
 	if header.Incomplete {
-		// A rejected row waits for its next change, and must not have every run compare.
+		// A rejected row is tried again by its key, and must not have every run compare.
 		header.Incomplete, header.Definition = false, ""
 	}
 }
@@ -224,6 +309,7 @@ func (s *stream) settleTrail() {
 // addPlace says in a result how far the table has come.
 func (s *stream) addPlace(result *Result) {
 	t := s.trail
+	result.Gaps = s.newGaps()
 	if t == nil || t.next.Position == "" {
 		return
 	}

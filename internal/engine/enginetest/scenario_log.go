@@ -4,13 +4,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
 func logScenarios() []scenario {
-	return []scenario{
+	return slices.Concat(logRejectScenarios(), logTargetScenarios(), []scenario{
 		{name: "net changes", run: netChanges},
 		{name: "changelog has every change", run: everyChangeLogged},
 		{name: "history has every version", run: everyVersionKept},
@@ -20,10 +21,9 @@ func logScenarios() []scenario {
 		{name: "rows enter and leave where", run: enteringAndLeaving},
 		{name: "column added between changes", run: columnAdded},
 		{name: "key made by a step", run: keyMadeByStep},
-		{name: "rejects stand until their rows change", run: standingRejects, targetNeeds: StrictTypes},
 		{name: "targets at different places", run: targetsApart},
 		{name: "to and from another method", run: changeOfMethod},
-	}
+	})
 }
 
 // Follow checks that a sync writes want from the log alone.
@@ -33,6 +33,7 @@ func (p *Pair) Follow(want Counts) Outcome {
 	for _, result := range outcome.Wrote(p, want) {
 		if result.Detect != CDC || result.Position == "" || outcome.Notices("comparing") > 0 {
 			p.Errorf("want only the log to be read by %v", outcome)
+			break
 		}
 	}
 	p.Target.HasNoStaging()
@@ -264,26 +265,6 @@ func keyMadeByStep(p *Pair) {
 	p.With("--repair").Sync(Counts{})
 	p.Source.Exec("UPDATE items SET name = 'OTHER' WHERE id = 6")
 	p.Refused("OTHER")
-}
-
-func standingRejects(p *Pair) {
-	p.Source.Create(Items, append(ItemRows(1, 5), Row{"6", "bad from the start", "1"})...)
-	p.Target.Create(Items.With(Col("name", ShortText)))
-	strict, p := p, p.With("--max-rejects", "5")
-	rejected := func(results []Result, keys int) {
-		p.Helper()
-		if p.Target.Yields("SELECT COUNT(*) FROM "+p.Target.Engine.Quote("_rowferry_rejects"), Row{fmt.Sprint(keys)}); results[0].Rejected != keys {
-			p.Errorf("%d rows are rejected, want %d", results[0].Rejected, keys)
-		}
-	}
-	rejected(p.Sync(Counts{Inserted: 5}), 1)
-	p.Source.Exec("UPDATE items SET name = 'far too long' WHERE id IN (1, 2)", "UPDATE items SET name = 'mended' WHERE id = 2")
-	strict.Refused("items", "name", "1")
-	rejected(p.Follow(Counts{Updated: 1}).Succeeded(p), 2)
-	rejected(p.Follow(Counts{}).Succeeded(p), 2)
-	p.Source.Exec("UPDATE items SET name = 'mended' WHERE id = 6", "DELETE FROM items WHERE id = 1")
-	rejected(p.Follow(Counts{Inserted: 1, Deleted: 1}).Succeeded(p), 0)
-	p.Equal(Items)
 }
 
 func targetsApart(p *Pair) {

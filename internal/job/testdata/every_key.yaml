@@ -17,7 +17,7 @@ streams:
     segment: {column: placed, every: month, rows: 1000}
     compare: {ignore: [note], tolerance: 0.01, time_tolerance: 4ms}
     detect: hash
-    cdc: {until: now-2h/h, wait: 10m, poll: 10s}
+    cdc: {until: now-2h/h, wait: 10m, poll: 10s, trust_where: true, missing_values: current}
     fingerprint: modified_at
     params: {region: EU}
     rejects: {max: 10, keep_values: true}
