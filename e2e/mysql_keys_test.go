@@ -88,3 +88,13 @@ func TestMySQLLabelsThatTheCatalogHides(t *testing.T) {
 		p.With("--mode", "swap").Refused("cannot be swapped", "mood")
 	})
 }
+
+func TestMariaDBRefusesRangesThatWouldMissRows(t *testing.T) {
+	p := newPair(t, mariadb, sqlite)
+	cut := p.With("--segment-rows", "1")
+	p.Source.Exec("CREATE TABLE t (k char(9) COLLATE utf8mb4_nopad_bin PRIMARY KEY)", `INSERT INTO t VALUES (''), ('a'), ('a\t'), ('ab'), ('b')`)
+	cut.Refused("column k", "VARCHAR")
+	p.Source.Exec(`UPDATE t SET k = 'a b' WHERE k = 'a\t'`)
+	cut.Sync(counts{Inserted: 5})
+	p.Target.Yields("SELECT k FROM t", p.Source.Query("SELECT k FROM t")...)
+}

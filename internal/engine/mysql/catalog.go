@@ -107,6 +107,7 @@ func (c *conn) describeColumns(ctx context.Context, table *engine.Table) error {
 	}, columnsQuery, table.Name.Schema, table.Name.Name)
 	for _, r := range rows {
 		own := c.db.fromCatalog(r.own)
+		own.paddedOrder = c.db.paddedOrderOf(table.Name, r.name, own)
 		column := c.db.declare(r.name, own)
 		column.Nullable = r.nullable || own.zeroIsNull
 		column.Computed = strings.Contains(r.extra, "virtual generated") || strings.Contains(r.extra, "stored generated")

@@ -81,12 +81,23 @@ func (f fixture) textTypes(t *testing.T) (types []keyType) {
 	}
 	rows, err := f.conn.(*conn).Texts(t.Context(), "SELECT character_set_name, collation_name FROM information_schema.collations WHERE character_set_name <> 'binary' AND ("+which+")")
 	must(t, err)
+	if exhaustive && f.db.(*database).maria {
+		// The catalog lists these without a character set.
+		for _, rule := range []string{"ai_ci", "as_cs", "nopad_ai_ci", "nopad_as_cs", "czech_nopad_ai_ci"} {
+			rows = append(rows, []string{"utf8mb4", "utf8mb4_uca1400_" + rule})
+		}
+	}
 	for i, row := range rows {
 		// A character that the set lacks becomes a question mark.
 		values := engine.Map(words, func(word string) string { return "CONVERT(" + word + " USING " + row[0] + ")" })
 		types = append(types, keyType{"varchar(9) COLLATE " + row[1], values})
 		if exhaustive || i%8 == 0 {
 			types = append(types, keyType{"char(9) COLLATE " + row[1], values})
+		}
+		if strings.Contains(row[1], "nopad") {
+			// With one of these among its values, such a column may be refused.
+			printable := slices.DeleteFunc(slices.Clone(values), func(literal string) bool { return strings.ContainsAny(literal, `\ß`) })
+			types = append(types, keyType{"char(8) COLLATE " + row[1], printable})
 		}
 	}
 	return types
@@ -189,44 +200,57 @@ func (f fixture) looksUp(t *testing.T, r read.Reader, keys []string) {
 	}
 }
 
-// mayRefuseCuts is for the columns whose order the server does not tell, or does not keep to.
-func mayRefuseCuts(f fixture, column engine.Column) bool {
-	return strings.HasPrefix(column.Declared, "set('m64'") || (!f.db.(*database).maria && strings.Contains(column.Declared, "'?','?'"))
+// mayRefuseRanges is for the columns whose order the server does not tell, or does not keep to.
+func mayRefuseRanges(f fixture, column engine.Column) bool {
+	return strings.HasPrefix(column.Declared, "set('m64'") || nativeOf(column).paddedOrder != nil ||
+		(!f.db.(*database).maria && strings.Contains(column.Declared, "'?','?'"))
 }
 
-// sortsOddly is for the columns that a server sorts in one order and compares in another, which makes ranges uneven.
+// sortsOddly is for the columns that a server sorts in one order and compares in another.
+// Their ranges may be uneven or overlap, and must still have every row.
 func sortsOddly(column engine.Column) bool {
-	return strings.HasPrefix(column.Declared, "set('m64'") || strings.HasPrefix(column.Collation, "big5_chinese")
+	return strings.HasPrefix(column.Declared, "set('m64'") || strings.HasPrefix(column.Collation, "big5_chinese") || column.Collation == "cp1250_czech_cs"
 }
 
 func (f fixture) cuts(t *testing.T, r read.Reader, keys []string) {
 	t.Helper()
 	unindexed, bare := r, *r.Table
 	bare.Indexes, unindexed.Table = nil, &bare
-	size := 1 + len(keys)/13
 	for _, reader := range []read.Reader{r, unindexed} {
-		ranges, err := reader.Cut(t.Context(), f.conn, size)
-		if err != nil && strings.Contains(err.Error(), "cannot be cut") && mayRefuseCuts(f, r.Columns[0]) {
+		seen, err := f.keysByRange(t, reader, 1+len(keys)/13)
+		if err != nil && strings.Contains(err.Error(), "--segment-rows") && mayRefuseRanges(f, r.Columns[0]) {
 			return
 		}
 		must(t, err)
-		var seen []string
-		for _, piece := range ranges {
-			inside := f.keysOf(t, reader.In(piece))
-			if (len(inside) == 0 || len(inside) > size) && !sortsOddly(r.Columns[0]) {
-				t.Errorf("the range %s has %d rows, want up to %d", r.Order().Describe(piece), len(inside), size)
-				return
-			}
-			if found := f.fetch(t, reader.In(piece), inside); found != len(inside) {
-				t.Errorf("a look-up within the range %s found %d rows of %d", r.Order().Describe(piece), found, len(inside))
-				return
-			}
-			seen = append(seen, inside...)
+		if slices.Sort(seen); sortsOddly(r.Columns[0]) {
+			seen = slices.Compact(seen)
 		}
-		if !slices.Equal(slices.Sorted(slices.Values(seen)), slices.Sorted(slices.Values(keys))) {
+		if !slices.Equal(seen, slices.Sorted(slices.Values(keys))) {
 			t.Errorf("the ranges have %d rows, which are not the table's %d", len(seen), len(keys))
 		}
 	}
+}
+
+func (f fixture) keysByRange(t *testing.T, r read.Reader, size int) (seen []string, err error) {
+	t.Helper()
+	ranges, err := r.Cut(t.Context(), f.conn, size)
+	if err != nil {
+		return nil, err
+	}
+	for _, piece := range ranges {
+		if err := r.In(piece).Try(t.Context(), f.conn); err != nil {
+			return nil, err
+		}
+		inside := f.keysOf(t, r.In(piece))
+		if (len(inside) == 0 || len(inside) > size) && !sortsOddly(r.Columns[0]) {
+			return nil, fmt.Errorf("the range %s has %d rows, want up to %d", r.Order().Describe(piece), len(inside), size)
+		}
+		if found := f.fetch(t, r.In(piece), inside); found != len(inside) {
+			return nil, fmt.Errorf("a look-up within the range %s found %d rows of %d", r.Order().Describe(piece), found, len(inside))
+		}
+		seen = append(seen, inside...)
+	}
+	return seen, nil
 }
 
 func (f fixture) joins(t *testing.T, r read.Reader, keys []string) {

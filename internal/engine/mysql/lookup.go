@@ -13,6 +13,7 @@ import (
 // each value as it comes, without fitting it to its column as = does, and MySQL then finds no ENUM or
 // SET by its number. So those are tested by themselves, once for all the keys that share them.
 func (d dialect) InArrays(args *engine.Args, columns []engine.Column, keys []value.Key) (string, bool) {
+	columns = engine.Map(columns, forEquality)
 	var apart, listed []int
 	for at, column := range columns {
 		if _, ok := column.Codec.(*labelled); ok {
@@ -39,6 +40,15 @@ func (d dialect) InArrays(args *engine.Args, columns []engine.Column, keys []val
 		return "1 = 0", true
 	}
 	return "(" + strings.Join(alternatives, " OR ") + ")", true
+}
+
+// forEquality gives a column whose arguments are no bounds of ranges.
+func forEquality(column engine.Column) engine.Column {
+	if own := nativeOf(column); own.paddedOrder != nil {
+		own.paddedOrder = nil
+		column.Native = own
+	}
+	return column
 }
 
 // groupKeys gathers the keys that agree at some positions, and leaves out those that no row can have.
@@ -101,5 +111,5 @@ func (dialect) AsText(column engine.Column) engine.Column {
 	if _, ok := column.Codec.(*labelled); ok {
 		column.Codec = value.AnyText
 	}
-	return column
+	return forEquality(column)
 }

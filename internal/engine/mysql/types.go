@@ -37,6 +37,8 @@ type native struct {
 	// primary is set if the column is part of its table's primary key.
 	primary    bool
 	zeroIsNull bool
+	// paddedOrder is set for a column whose ranges must be checked.
+	paddedOrder *paddedOrder
 	// labelled is set for the text of an ENUM or SET in a query's result.
 	labelled bool
 }
@@ -179,7 +181,7 @@ func (d dialect) Adapt(column engine.Column, key bool) engine.Column {
 	if own.name == "geomcollection" {
 		own.spelled = "geometrycollection"
 	}
-	own.zeroIsNull = false
+	own.zeroIsNull, own.paddedOrder = false, nil
 	adapted := d.declare(column.Name, own)
 	adapted.Nullable = column.Nullable
 	if own.name == "json" {

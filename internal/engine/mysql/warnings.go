@@ -48,6 +48,9 @@ func (w warning) isHarmless() bool {
 
 // Query fails if the server has warned, though the rows have been visited by then.
 func (c *conn) Query(ctx context.Context, statement engine.Statement, columns []engine.Column, visit func(value.Row) error) error {
+	if err := c.refuseUnsoundRanges(ctx, statement); err != nil {
+		return err
+	}
 	if err := c.Session.Query(ctx, statement, columns, visit); err != nil || stateTable.MatchString(statement.SQL) {
 		return err
 	}
