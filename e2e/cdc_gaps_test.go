@@ -70,3 +70,14 @@ func gapOfReplacedTable(p *enginetest.Pair) {
 		p.Errorf("want the gap in %v", text)
 	}
 }
+
+func unloggedDefault(p *enginetest.Pair) {
+	p = p.With("--mode", "changelog")
+	p.Source.Exec("CREATE TABLE items (id bigint PRIMARY KEY, qty int DEFAULT 7)")
+	p.Sync(counts{})
+	p.Source.Transact("SET SESSION binlog_row_image = MINIMAL", "INSERT INTO items (id) VALUES (1)", "SET SESSION binlog_row_image = FULL")
+	p.Source.Exec("UPDATE items SET qty = 8")
+	p.Refused("column qty", "--repair", "--missing-values current")
+	wantGaps(p, p.With("--repair").Run("sync"), 1)
+	p.Target.Yields("SELECT _op, qty FROM items", row{"I", "8"})
+}

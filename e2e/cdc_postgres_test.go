@@ -22,6 +22,7 @@ func TestPostgresLog(t *testing.T) {
 		"large values in a history":       largeValuesInHistory,
 		"large value, another writer":     largeValueOverwritten,
 		"passing duplicate, kept deletes": passingDuplicate,
+		"a history guesses no value":      historyGuessesNothing,
 		"gaps":                            gapsAreRecorded,
 		"rejects of every type":           rejectsOfEveryType,
 		"large transaction":               largeTransaction,
@@ -308,6 +309,20 @@ func createLarge(db *enginetest.DB) {
 }
 
 const fillLarge = "INSERT INTO items SELECT n, repeat('x', 5000), 0 FROM generate_series(1, 2) n"
+
+// The first run may be refused already. In any case none may record a value that the row did not have.
+func historyGuessesNothing(p *enginetest.Pair) {
+	createLarge(p.Source)
+	p.Source.Exec(fillLarge, "CREATE TABLE doubled (id int PRIMARY KEY, qty int, name int GENERATED ALWAYS AS (2 * qty) STORED)", "INSERT INTO doubled VALUES (1, 1)")
+	streams := []*enginetest.Pair{p.With("--table", "items", "--where", "qty > 0"), p.With("--table", "doubled")}
+	for _, stream := range streams {
+		stream.With("--mode", "history").Run("sync")
+	}
+	p.Source.Exec("UPDATE items SET qty = 1", "UPDATE items SET name = 'today'", "UPDATE doubled SET qty = 2", "UPDATE doubled SET qty = 3")
+	for _, stream := range streams {
+		stream.With("--mode", "history").Refused("column name", "drop step")
+	}
+}
 
 func largeValuesInHistory(p *enginetest.Pair) {
 	p = p.With("--mode", "history", "--where", "qty > 0")

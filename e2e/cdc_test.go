@@ -74,6 +74,9 @@ func TestLogConformance(t *testing.T) {
 	eachLog(t, func(t *testing.T, source *enginetest.Engine) {
 		t.Run("kills", func(t *testing.T) { killsUnderLiveWrites(t, source) })
 		t.Run("follow", func(t *testing.T) { followingUntilStopped(t, source) })
+		if source.Name != postgres.Name {
+			t.Run("default that is not logged", func(t *testing.T) { unloggedDefault(newPair(t, source, postgres)) })
+		}
 		for name, test := range intoPostgresByLog {
 			t.Run(name, func(t *testing.T) { test(newPair(t, source, postgres)) })
 		}
