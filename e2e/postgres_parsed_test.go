@@ -63,3 +63,17 @@ func TestAPolicyCostsAScriptNoRows(t *testing.T) {
 	querying(p, "items", script).Refused("policy", "row_security = on")
 	querying(p, "visible", "SET row_security = on; "+script).Sync(counts{Inserted: 9})
 }
+
+func TestTypesOfOneNameThatDiffer(t *testing.T) {
+	p := newPair(t, postgres, postgres)
+	p.Source.Exec("CREATE TYPE v AS (a numeric, b numeric)", "CREATE TABLE t (id int PRIMARY KEY, v v)", "INSERT INTO t VALUES (1, '(1.5,2)')")
+	p.Target.Exec("CREATE TYPE v AS (b numeric, a numeric)")
+	p.Refused("column v", "field b", "order")
+
+	p.Target.Exec("DROP TYPE v", "CREATE TYPE v AS (a numeric(5,2), b numeric)")
+	p.Sync(counts{Inserted: 1})
+	p.Target.Yields("SELECT v::text FROM t", row{"(1.50,2)"})
+	p.Sync(counts{})
+	p.With("--repair").Sync(counts{})
+	p.Diff(enginetest.Tally{Same: 1})
+}

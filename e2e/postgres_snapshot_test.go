@@ -147,6 +147,7 @@ func TestRisksToOthersAreSaid(t *testing.T) {
 		says(p, "check", setting, 1)
 		says(p, "sync", setting, 1)
 		says(p, "sync", setting, 0)
+		says(p, "check", setting, 1)
 	})
 	t.Run("a swap", func(t *testing.T) {
 		p := enginetest.NewPair(t, sqlite, private).With("--mode", "swap")

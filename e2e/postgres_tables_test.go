@@ -129,7 +129,6 @@ func TestHeirsAreFollowedByThemselves(t *testing.T) {
 	t.Parallel()
 	p := enginetest.NewPair(t, following(t, postgres), sqlite)
 	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, v int); CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (t); INSERT INTO t VALUES (1, 0); INSERT INTO heir VALUES (2, 0)")
-	p.Source.Exec("ALTER TABLE t REPLICA IDENTITY FULL")
 	p.With("--table", "t").Refused("inherit")
 	p.Sync(counts{Inserted: 2})
 	p.Source.Exec("UPDATE t SET v = 1")

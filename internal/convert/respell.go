@@ -9,7 +9,24 @@ import (
 
 // Respells reports whether a target's server may store a source's values in another spelling than it is given.
 func Respells(source, target engine.Column) bool {
-	return target.Parsed && !target.Labelled && !target.Computed && !(source.Parsed && source.Declared == target.Declared)
+	if !target.Parsed || target.Labelled || target.Computed {
+		return false
+	}
+	// Two types of one name may be defined differently.
+	return !source.Parsed || source.Declared != target.Declared || !target.Codec.Takes(source.Codec)
+}
+
+// misreader is a codec that can tell when another's values would mean something else to it.
+type misreader interface {
+	Misreads(from value.Codec) error
+}
+
+// Misreads says why a source's values would take on another meaning in a target's column, if they would.
+func Misreads(source, target engine.Column) error {
+	if codec, ok := target.Codec.(misreader); ok {
+		return codec.Misreads(source.Codec)
+	}
+	return nil
 }
 
 // Respelled is the field that a server would store for a value, unless it would refuse that.

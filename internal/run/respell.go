@@ -15,7 +15,7 @@ import (
 // compared. That server stores them in a spelling of its own, as PostgreSQL does for an interval or an array.
 func (s *stream) bindRespelling(ctx context.Context) error {
 	declared, err := s.declaredTypes()
-	if err != nil || (s.existing == nil && len(declared) == 0) {
+	if err != nil {
 		return nil //nolint:nilerr // A mistake in the types matters only when the table is designed.
 	}
 	for out, column := range s.shaped.Columns {
@@ -40,7 +40,7 @@ func (s *stream) bindRespelling(ctx context.Context) error {
 }
 
 // targetColumn gives the column that the target has for one after the steps or, for a
-// table to create, the one of the user's type. It is the zero one if there is neither.
+// table to create, the one of the type that it is to have. It is the zero one if there is neither.
 func (s *stream) targetColumn(ctx context.Context, out int, declared string) (column engine.Column, err error) {
 	name := s.nameInTarget(s.shaped.Columns[out].Name)
 	if s.existing != nil {
@@ -48,6 +48,10 @@ func (s *stream) targetColumn(ctx context.Context, out int, declared string) (co
 			column = s.existing.Columns[at]
 		}
 		return column, nil
+	}
+	if usual := s.attempt.target.Adapt(s.shaped.Columns[out], false); declared == "" && usual.Parsed && !usual.Labelled {
+		// The target may already have a type of that name, with a definition of its own.
+		declared = usual.Declared
 	}
 	if declared == "" || s.attempt.comparing {
 		return column, nil

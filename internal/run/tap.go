@@ -153,7 +153,9 @@ func (a *attempt) inspectTaps(ctx context.Context) error {
 				tables[0][0].planned("in the source, run %s", statement)
 			}
 			for _, notice := range state.Notices {
-				a.notices.say(fmt.Sprintf("%s: %s", f.from.connection.AsSource(), notice))
+				if a.checking || len(state.Setup) > 0 {
+					a.notices.say(fmt.Sprintf("%s: %s", f.from.connection.AsSource(), notice))
+				}
 			}
 			f.overlaps = state.Overlaps
 		}

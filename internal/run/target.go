@@ -73,6 +73,9 @@ func (s *stream) bindTarget(table *engine.Table, published bool) error {
 	}
 	mapping := convert.NewMapping(s.tables(), engine.Pick(s.outgoing(), outputs), target.Columns, key, a.clock(), a.notices.say)
 	for i, out := range outputs {
+		if err := convert.Misreads(s.shaped.Columns[out], target.Columns[i]); err != nil {
+			return fmt.Errorf("table %s, column %s: %w", s.subject.Table, target.Columns[i].Name, err)
+		}
 		if s.steps != nil && s.steps.Audit(out) {
 			mapping.Audit = append(mapping.Audit, i)
 		}

@@ -202,7 +202,6 @@ func (c *conn) readColumns(ctx context.Context, tables map[uint32]*engine.Table,
 	return nil
 }
 
-// An index does not cover a table's heirs, so there it proves no uniqueness. Whether their rows are read is settled only later.
 const indexesQuery = `
 SELECT indrelid, i.relname,
 	ARRAY(SELECT attname::text FROM (SELECT attnum, min(n) AS n FROM (
@@ -211,11 +210,11 @@ SELECT indrelid, i.relname,
 		AND (indexprs IS NOT NULL OR indpred IS NOT NULL)) used GROUP BY 1) used
 		JOIN pg_attribute USING (attnum) WHERE attrelid = indrelid ORDER BY n),
 	ARRAY(SELECT indoption[n] & 1 = 1 FROM generate_series(0, indnkeyatts - 1) n ORDER BY n),
-	indisunique AND NOT (t.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = indrelid)), indisprimary,
+	indisunique, indisprimary,
 	amname = 'btree' AND indexprs IS NULL AND indpred IS NULL AND NOT EXISTS (
 		SELECT FROM generate_series(0, indnkeyatts - 1) n JOIN pg_opclass o ON o.oid = indclass[n]
 		JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[n] WHERE NOT opcdefault OR attcollation <> indcollation[n]), NOT indimmediate
-FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_class t ON t.oid = indrelid JOIN pg_am ON pg_am.oid = i.relam
+FROM pg_index JOIN pg_class i ON i.oid = indexrelid JOIN pg_am ON pg_am.oid = i.relam
 WHERE indrelid = ANY($1) AND indisvalid ORDER BY 1, 2`
 
 func (c *conn) describeIndexes(ctx context.Context, found relations) error {

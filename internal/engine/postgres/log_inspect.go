@@ -147,7 +147,7 @@ func (l *changeLog) Inspect(ctx context.Context, tables []engine.LoggedTable) (s
 	if server.Slot != "kept" {
 		state.Setup = append(state.Setup, "SELECT pg_create_logical_replication_slot("+engine.Literal(l.slot)+", 'pgoutput');")
 	}
-	if server.Slot != "kept" && server.Unbounded {
+	if server.Unbounded {
 		state.Notices = append(state.Notices, "max_slot_wal_keep_size sets no limit, so the replication slot can fill the server's disk "+
 			"if the job stops running; set a limit, and remove the slot with rowferry reset when the job is retired")
 	}
