@@ -20,7 +20,7 @@ func TestBinlog(t *testing.T) {
 		source := following(t, engine)
 		for name, test := range map[string]func(*enginetest.Pair){
 			"purged": binlogPurged, "reset": binlogReset, "setup": binlogSetup, "types": binlogTypes,
-			"follow": binlogFollowed, "cascades": binlogCascades,
+			"follow": binlogFollowed, "cascades": binlogCascades, "labels": binlogLabels,
 		} {
 			t.Run(name, func(t *testing.T) { test(enginetest.NewPair(t, source, postgres)) })
 		}
@@ -248,4 +248,13 @@ func followInProcess(p *enginetest.Pair) (await func(condition string), stop fun
 		outcome.Succeeded(p)
 		return outcome
 	}
+}
+
+func binlogLabels(p *enginetest.Pair) {
+	p = p.With("--where", "state = 'open' AND name <> 'Zoë'")
+	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, state enum('closed', 'open'), name varchar(9) CHARACTER SET latin1)", "INSERT INTO t VALUES (1, 'open', 'a')")
+	p.Sync(counts{Inserted: 1})
+	p.Source.Exec("INSERT INTO t VALUES (2, 'open', 'Müller'), (3, 'closed', 'b'), (4, 'open', 'ZOË')", "UPDATE t SET name = 'c' WHERE id = 1")
+	p.Follow(counts{Inserted: 1, Updated: 1})
+	p.Target.Yields("SELECT id, name FROM t", row{"1", "c"}, row{"2", "Müller"})
 }

@@ -76,6 +76,9 @@ func (c condition) sift(ctx context.Context, sources engine.Lender, rows []*valu
 // union, with none of its rows, to give the columns their names and collations.
 func (c condition) test(conn engine.Conn, number engine.Column, rows *value.Keys, start, end int) engine.Statement {
 	d, columns := c.source.Dialect, engine.Pick(c.source.Columns, c.columns)
+	if labels, ok := d.(engine.Labeler); ok {
+		columns = engine.Map(columns, labels.AsText)
+	}
 	args, name := engine.NewArgs(d), d.Quote(number.Name)
 	heading := append([]string{conn.Retyped("0", number) + " AS " + name}, engine.Qualify(d, "", engine.Names(columns))...)
 	parts := []string{"SELECT " + strings.Join(heading, ", ") + " FROM " + engine.QuoteTable(d, c.source.Table.Name) + " WHERE 1 = 0"}

@@ -66,6 +66,12 @@ type ArrayBinder interface {
 	InArrays(args *Args, columns []Column, keys []value.Key) (string, bool)
 }
 
+// Labeler is a Dialect that binds the values of an enumeration as the numbers by which they sort.
+type Labeler interface {
+	// AsText gives a column whose arguments are the labels themselves. Any other stays as it is.
+	AsText(column Column) Column
+}
+
 // Statement finishes the statement.
 func (a *Args) Statement(sql string) Statement { return Statement{sql, a.args} }
 
