@@ -161,3 +161,22 @@ func TestTwoStateSchemasForOneTable(t *testing.T) {
 	p.Source.Exec("UPDATE items SET qty = 2 WHERE id = 2")
 	p.Converge(counts{Updated: 1}, items)
 }
+
+func TestDatabaseThatTheURLDoesNotName(t *testing.T) {
+	each(t, []string{"mariadb", "mysql"}, func(t *testing.T, name string) {
+		engine := map[string]*enginetest.Engine{"mariadb": mariadb, "mysql": mysql}[name]
+		p, live := newPair(t, postgres, engine), enginetest.NewDB(t, engine)
+		sales := live.List("SELECT DATABASE()")[0]
+		live.Create(items, row{"1", "theirs", "1"})
+		p.Source.Exec("CREATE SCHEMA "+sales, "CREATE TABLE "+sales+".items AS SELECT 1 AS id, 'ours' AS name, 2 AS qty")
+		p = p.With("--key", "id")
+		live.Untouched(func() {
+			p.With("--table", sales+".*").Refused(sales+".*="+sales+".{table}", sales+".*="+p.Target.List("SELECT DATABASE()")[0]+".{table}")
+			p.With("--table", sales+".items").Refused("database " + sales)
+			p.With("--table", sales+".*={table}").Sync(counts{Inserted: 1})
+			enginetest.Join(live, p.Target).With("--table", sales+".*").Run("diff").Failed(t, "its own target")
+		})
+		p.With("--table", sales+".*={schema}.{table}").Sync(counts{Updated: 1})
+		live.Holds(items, row{"1", "ours", "2"})
+	})
+}

@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"fmt"
+	"strconv"
 	"testing"
+
+	"github.com/rowferry/rowferry/internal/engine"
 
 	"github.com/rowferry/rowferry/internal/engine/enginetest"
 )
@@ -100,4 +104,23 @@ func TestBeforeSQLThatChangesTheRows(t *testing.T) {
 	p.Seed(items, itemRows(1, 3)...)
 	p.Source.Exec("UPDATE items SET qty = 50 WHERE id = 2")
 	p.Job("\n  items:\n    from: {connection: src, table: items}\n    to: {connection: dst, before: ['UPDATE items SET qty = 0']}").Refused("items", "before SQL")
+}
+
+func TestBeforeSQLIsUndoneWithThePublish(t *testing.T) {
+	each(t, []string{"mariadb", "mysql"}, func(t *testing.T, name string) {
+		p := newPair(t, sqlite, map[string]*enginetest.Engine{"mariadb": mariadb, "mysql": mysql}[name])
+		p.Source.Create(items, row{"1", "same", "1"}, row{"2", "same", "1"})
+		p.Target.Create(items.Constrained("UNIQUE (name)"))
+		p.Target.Exec("CREATE TABLE notes (n int)", "CREATE PROCEDURE note() INSERT INTO notes VALUES (1)", "CREATE PROCEDURE committing() COMMIT")
+		before := func(statements ...string) *enginetest.Pair {
+			return p.Job(fmt.Sprintf("\n  items:\n    from: {connection: src, table: items}\n    to: {connection: dst, before: [%s]}", engine.List(statements, strconv.Quote)))
+		}
+		before("/* first */ INSERT INTO notes VALUES (1)", "-- second\nINSERT INTO notes VALUES (2)", "CALL note()").Refused("same")
+		before("CALL note()", "CREATE TABLE other (n int)").Refused("before SQL 2", "put it first")
+
+		p.Source.Exec("UPDATE items SET name = 'other' WHERE id = 2")
+		before("CALL committing()").Refused("before SQL 1", "ended the transaction")
+		before("CREATE TABLE other (n int)", "CALL note()").Converge(counts{Inserted: 2}, items)
+		p.Target.Yields("SELECT n FROM notes", row{"1"})
+	})
 }

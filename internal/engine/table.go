@@ -129,6 +129,17 @@ type Reference struct {
 	OnDelete, OnUpdate bool
 }
 
+// SettleHeirs says whether the table is meant only with its own rows. No index keeps its heirs' rows from repeating a key.
+func (t *Table) SettleHeirs(only bool) {
+	if len(t.Heirs) == 0 {
+		return
+	}
+	t.Only = only
+	for i := range t.Indexes {
+		t.Indexes[i].Unique = t.Indexes[i].Unique && only
+	}
+}
+
 // Position gives the place of the column with exactly this name, or -1.
 func (t *Table) Position(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })

@@ -21,7 +21,7 @@ func (m *merger) refuseCascadingDeletes(ctx context.Context, all []*merger) erro
 	}
 	m.cascadesChecked = true
 	for _, reference := range m.table().References {
-		if !reference.OnDelete {
+		if !reference.OnDelete || engine.IsOwn(reference.Child) {
 			continue
 		}
 		// Only in a cycle has a child not had its deletes yet. The cascade then takes them, and may go on from there.
@@ -48,7 +48,7 @@ func (m *merger) refuseCascadingUpdates(ctx context.Context, all []*merger) erro
 	for _, reference := range m.table().References {
 		positions := m.positions(reference.ParentColumns)
 		mayChange := m.rekeys > 0 || (m.Updates > 0 && len(m.updatable(positions)) > 0)
-		if !reference.OnUpdate || len(positions) == 0 || !mayChange || m.style().Repeats() {
+		if !reference.OnUpdate || engine.IsOwn(reference.Child) || len(positions) == 0 || !mayChange || m.style().Repeats() {
 			continue
 		}
 		children := slices.DeleteFunc(writersOf(all, reference.Child), func(child *merger) bool {

@@ -146,7 +146,7 @@ func (s *stream) diff(ctx context.Context) (err error) {
 
 // diffReaders reads the columns that both tables have.
 func (s *stream) diffReaders() (source, target read.Reader, schema []diff.SchemaDifference, err error) {
-	s.existing.Only = len(s.existing.Heirs) > 0 && s.input.table.Only
+	s.existing.SettleHeirs(s.input.table.Only)
 	source, target = s.source, read.Reader{Dialect: s.attempt.target.Database, Table: s.existing, Pace: s.attempt.target.pace}
 	if source.Columns, target.Columns, schema, err = diff.Columns(s.shaped, s.existing, s.usualColumn, s.ignores); err != nil {
 		return source, target, nil, err

@@ -25,11 +25,7 @@ func (in *input) settleHeirs(ctx context.Context) {
 	missing := slices.DeleteFunc(slices.Clone(in.table.Heirs), func(heir engine.TableName) bool {
 		return slices.ContainsFunc(routesOf(copied[heir]...), func(r route) bool { return slices.ContainsFunc(routesOf(s.Stream), r.sameDatabase) })
 	})
-	in.table.Only = len(missing) < len(in.table.Heirs)
-	for i := range in.table.Indexes {
-		// An index does not cover the heirs' rows.
-		in.table.Indexes[i].Unique = in.table.Indexes[i].Unique && in.table.Only
-	}
+	in.table.SettleHeirs(len(missing) < len(in.table.Heirs))
 	if in.table.Only && len(missing) > 0 {
 		in.round.notices.say(fmt.Sprintf("left out of %s: the rows of %s; name them too, since other tables that inherit from it are copied by themselves",
 			s.sourceName, listSome(engine.Map(missing, s.from.listing.Shown), mostOmitted)))

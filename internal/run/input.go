@@ -125,6 +125,12 @@ func (in *input) describe(ctx context.Context) (err error) {
 			err = in.describeFeed(recording.Columns, nil)
 		}
 	}
+	if err == nil && in.feed != nil {
+		err = s.sources.With(ctx, func(conn engine.Conn) (err error) {
+			in.table.Filtered, err = query.Filtered(ctx, conn, sql)
+			return err
+		})
+	}
 	if err != nil {
 		return fmt.Errorf("its query: %w", err)
 	}

@@ -139,11 +139,12 @@ func (a *attempt) buildFromPrevious(ctx context.Context, conn engine.Conn, owner
 	if _, err := own.drop(ctx, conn, own.stage, own.shadow); err != nil {
 		return nil, 0, err
 	}
-	if built, err = swap.Plan(ctx, conn, a.target, own.swapRequest(tables[0])); err != nil {
+	request := own.swapRequest(tables[0])
+	request.Shared = restore.Shared()
+	if built, err = swap.Plan(ctx, conn, a.target, request); err != nil {
 		return nil, 0, err
 	}
-	built.Watched = restore.Shared()
-	err = built.Build(ctx, conn, nil, func(shadow *engine.Table) (err error) {
+	err = built.Build(ctx, conn, func(shadow *engine.Table) (err error) {
 		rows, err = restore.Fill(ctx, conn, shadow)
 		return err
 	})

@@ -51,7 +51,7 @@ func (s *stream) swapObstacle(ctx context.Context) (obstacle string, err error) 
 		}
 	}
 	own := s.companions()
-	request := own.swapRequest(&table)
+	request := s.swapRequest(&table)
 	err = a.target.pool.With(ctx, func(conn engine.Conn) (err error) {
 		if !a.DryRun {
 			err = swap.Tidy(ctx, conn, own.patience, request)
@@ -71,6 +71,14 @@ func (s *stream) swapObstacle(ctx context.Context) (obstacle string, err error) 
 		return err
 	})
 	return obstacle, err
+}
+
+// swapRequest says too whether other writers own some of the table.
+func (s *stream) swapRequest(table *engine.Table) engine.SwapRequest {
+	request := s.companions().swapRequest(table)
+	request.Shared = s.subject.Scope != "" || s.leavesRows() || len(s.targetOnlyColumns(s.existing)) > 0 ||
+		slices.ContainsFunc(s.attempt.sharersOf(s), func(sharer *stream) bool { return len(sharer.before) > 0 })
+	return request
 }
 
 // switchover is the tables that an attempt swaps, with all the streams that write them.
@@ -99,14 +107,14 @@ func (a batch) buildShadows(ctx context.Context, conn engine.Conn) (over switcho
 
 func (a *attempt) buildShadow(ctx context.Context, conn engine.Conn, streams []*stream) (*swap.Swap, error) {
 	first := streams[0]
-	built, err := swap.Plan(ctx, conn, a.target, first.companions().swapRequest(first.existing))
+	built, err := swap.Plan(ctx, conn, a.target, first.swapRequest(first.existing))
 	if err != nil {
 		return nil, err
 	}
-	written := len(first.pair.Target.Columns) + len(first.style().Columns())
-	built.Watched = first.subject.Scope != "" || first.leavesRows() || written < len(first.existing.Columns) ||
-		slices.ContainsFunc(streams, func(s *stream) bool { return len(s.before) > 0 })
-	return built, built.Build(ctx, conn, []swap.Part{{Table: first.existing}}, func(shadow *engine.Table) error {
+	return built, built.Build(ctx, conn, func(shadow *engine.Table) error {
+		if err := built.Copy(ctx, conn, shadow); err != nil {
+			return err
+		}
 		for _, s := range streams {
 			s.pair.Target.Table, s.swapped = shadow, true
 			alone := []*stream{s}

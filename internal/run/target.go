@@ -53,7 +53,7 @@ func (s *stream) checkTarget(ctx context.Context) error {
 // are outside the stream's scope and window.
 func (s *stream) bindTarget(table *engine.Table, published bool) error {
 	a := s.attempt
-	table.Only = len(table.Heirs) > 0
+	table.SettleHeirs(true)
 	target := read.Reader{Dialect: a.target.Database, Table: table}
 	outputs, key, err := s.mapColumns(&target)
 	if err != nil {

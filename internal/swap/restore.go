@@ -54,7 +54,7 @@ func (r Restore) Fill(ctx context.Context, conn engine.Conn, shadow *engine.Tabl
 	}
 	columns := storedIn(shadow, r.Live)
 	unclaimed := " WHERE CASE WHEN " + strings.Join(tests, " OR ") + " THEN 1 ELSE 0 END = 0"
-	_, err = conn.Insert(ctx, shadow, columns, args.Statement(r.selectOf(self, columns)+" FROM "+r.aliased(r.Live, self)+unclaimed))
+	_, err = conn.Insert(ctx, shadow, columns, args.Statement(r.selectOf(columns)+" FROM "+r.aliased(r.Live, self)+unclaimed))
 	return restored, err
 }
 
@@ -71,15 +71,15 @@ func (r Restore) bringBack(ctx context.Context, conn engine.Conn, shadow *engine
 	}
 	columns := storedIn(shadow, r.Previous)
 	if len(claim.Others) == 0 || len(claim.Key) == 0 {
-		return insert(columns, r.selectOf(self, columns), "", "")
+		return insert(columns, r.selectOf(columns), "", "")
 	}
 	live := "(SELECT * FROM " + engine.QuoteTable(r.Dialect, r.Live.Name) + engine.Where(engine.UserSQL(claim.Scope)) + ") " + partner
-	gone, err := insert(columns, r.selectOf(self, columns), "", "NOT EXISTS (SELECT 1 FROM "+live+engine.Where(r.sameKey(claim))+")")
+	gone, err := insert(columns, r.selectOf(columns), "", "NOT EXISTS (SELECT 1 FROM "+live+engine.Where(r.sameKey(claim))+")")
 	if err != nil {
 		return 0, err
 	}
 	ours := slices.DeleteFunc(columns, func(c engine.Column) bool { return slices.Contains(claim.Others, c.Name) })
-	selected := r.selectOf(self, ours) + ", " + strings.Join(engine.Qualify(r.Dialect, partner, claim.Others), ", ")
+	selected := r.selectOf(ours) + ", " + strings.Join(engine.Qualify(r.Dialect, partner, claim.Others), ", ")
 	stayed, err := insert(append(ours, shadow.Named(claim.Others)...), selected, ", "+live, r.sameKey(claim))
 	return gone + stayed, err
 }
@@ -116,8 +116,8 @@ func (r Restore) aliased(table *engine.Table, alias string) string {
 	return engine.QuoteTable(r.Dialect, table.Name) + " " + alias
 }
 
-func (r Restore) selectOf(alias string, columns []engine.Column) string {
-	return "SELECT " + strings.Join(engine.Qualify(r.Dialect, alias, engine.Names(columns)), ", ")
+func (r Restore) selectOf(columns []engine.Column) string {
+	return "SELECT " + strings.Join(engine.Qualify(r.Dialect, self, engine.Names(columns)), ", ")
 }
 
 // storedIn gives those of the shadow's columns that can be written, and that a table has.

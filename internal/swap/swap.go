@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rowferry/rowferry/internal/engine"
@@ -18,8 +19,6 @@ import (
 // Swap is the swap of one table.
 type Swap struct {
 	*engine.SwapPlan
-	// Watched is set if other writers own some of the table, and so may change what has been copied.
-	Watched bool
 
 	dialect engine.Dialect
 	watcher read.Reader
@@ -35,17 +34,11 @@ func Plan(ctx context.Context, conn engine.Conn, d engine.Dialect, request engin
 		return nil, &engine.UnavailableError{Reason: "row security may hide some of its rows from this user"}
 	}
 	plan, err := conn.PlanSwap(ctx, request)
-	return &Swap{SwapPlan: plan, Watched: request.Shared, dialect: d}, err
+	return &Swap{SwapPlan: plan, dialect: d}, err
 }
 
-// Part is some rows of the live or the previous table.
-type Part struct {
-	Table *engine.Table
-	Where string
-}
-
-// Build fills the shadow, has amend change its rows, and then builds the indexes.
-func (s *Swap) Build(ctx context.Context, conn engine.Conn, parts []Part, amend func(shadow *engine.Table) error) (err error) {
+// Build makes the shadow, has fill load it, and then builds the indexes.
+func (s *Swap) Build(ctx context.Context, conn engine.Conn, fill func(shadow *engine.Table) error) error {
 	if err := s.watch(ctx, conn); err != nil {
 		return err
 	}
@@ -56,24 +49,23 @@ func (s *Swap) Build(ctx context.Context, conn engine.Conn, parts []Part, amend 
 	if err != nil {
 		return err
 	}
-	err = conn.Transact(ctx, func() error {
-		for _, part := range parts {
-			columns := slices.DeleteFunc(slices.Clone(shadow.Columns), func(c engine.Column) bool { return c.Computed || part.Table.Position(c.Name) < 0 })
-			rows := "SELECT " + engine.List(columns, func(c engine.Column) string { return s.dialect.Quote(c.Name) }) +
-				" FROM " + engine.QuoteTable(s.dialect, part.Table.Name) + engine.Where(part.Where)
-			if _, err := conn.Insert(ctx, shadow, columns, engine.Plain(rows)); err != nil {
-				return fmt.Errorf("copying its rows: %w", err)
-			}
-		}
-		return amend(shadow)
-	})
-	if err != nil {
+	if err := conn.Transact(ctx, func() error { return fill(shadow) }); err != nil {
 		return err
 	}
 	for _, statement := range s.Finish {
 		if err := engine.ExecAll(ctx, conn, statement); err != nil {
 			return fmt.Errorf("giving its shadow the indexes and constraints: %w; the statement was %s", err, statement)
 		}
+	}
+	return nil
+}
+
+// Copy loads a shadow with all the rows of the live table.
+func (s *Swap) Copy(ctx context.Context, conn engine.Conn, shadow *engine.Table) error {
+	columns := storedIn(shadow, s.Table)
+	rows := "SELECT " + strings.Join(engine.Qualify(s.dialect, "", engine.Names(columns)), ", ") + " FROM " + engine.QuoteTable(s.dialect, s.Table.Name)
+	if _, err := conn.Insert(ctx, shadow, columns, engine.Plain(rows)); err != nil {
+		return fmt.Errorf("copying its rows: %w", err)
 	}
 	return nil
 }
@@ -91,7 +83,7 @@ func describe(ctx context.Context, conn engine.Conn, name engine.TableName) (*en
 
 // watch notes what the live rows are before they are copied.
 func (s *Swap) watch(ctx context.Context, conn engine.Conn) (err error) {
-	if !s.Watched {
+	if !s.Shared {
 		return nil
 	}
 	s.watcher = read.Reader{Dialect: s.dialect, Table: s.Table}
@@ -123,7 +115,7 @@ func (s *Swap) digest(ctx context.Context, conn engine.Conn) (digest read.Digest
 // verify makes sure that the table is still what its shadow was made from.
 func (s *Swap) verify(ctx context.Context, conn engine.Conn) error {
 	guard := s.Guard
-	if s.Watched {
+	if s.Shared {
 		guard = s.GuardRows
 	}
 	if err := engine.ExecAll(ctx, conn, guard...); err != nil {
@@ -133,7 +125,7 @@ func (s *Swap) verify(ctx context.Context, conn engine.Conn) error {
 	changed := "its definition"
 	if err == nil && reflect.DeepEqual(now, s.SwapPlan) {
 		digest := s.copied
-		if changed = "its rows"; s.Watched {
+		if changed = "its rows"; s.Shared {
 			digest, err = s.digest(ctx, conn)
 		}
 		if digest == s.copied {
@@ -175,7 +167,7 @@ func Switch(ctx context.Context, conn engine.Conn, patience Patience, swaps []*S
 		plans[i], tables[i] = s.SwapPlan, s.Table.Name
 	}
 	rowGuard, hasRowGuard := conn.(RowGuard)
-	guarded := slices.DeleteFunc(slices.Clone(swaps), func(s *Swap) bool { return !s.Watched || !hasRowGuard })
+	guarded := slices.DeleteFunc(slices.Clone(swaps), func(s *Swap) bool { return !s.Shared || !hasRowGuard })
 	err = patience.Insist(ctx, conn, tables, func(wait time.Duration) error {
 		return conn.Briefly(ctx, guardWait, func() error {
 			for _, s := range guarded {
