@@ -333,7 +333,7 @@ func largeValuesInHistory(p *enginetest.Pair) {
 
 	// The row enters with a value that neither the log nor the target has, and that the source has since lost.
 	p.Source.Exec("UPDATE items SET qty = 1 WHERE id = 1", "UPDATE items SET name = 'today' WHERE id = 1")
-	p.Refused("column name", "--missing-values current")
+	p.Refused("column name", "--missing-values current", "ALTER TABLE items REPLICA IDENTITY FULL;")
 	p.Source.Exec("ALTER TABLE items REPLICA IDENTITY FULL")
 	p.Refused("column name", "--repair")
 	wantGaps(p, p.With("--repair").Run("sync"), 1)

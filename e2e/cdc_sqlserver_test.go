@@ -288,8 +288,9 @@ func capturing(t *testing.T) *enginetest.Engine {
 	need(t, sqlserver)
 	source := sqlserver.Following(testdb.Capturing(sqlserver.Server))
 	source.UnplayableSource = map[string]string{
-		"truncation":                   "SQL Server refuses to truncate a captured table",
-		"column added between changes": "it takes a second capture instance, as in TestCaptureInstancesTakeOver",
+		"truncation":                    "SQL Server refuses to truncate a captured table",
+		"column added between changes":  "it takes a second capture instance, as in TestCaptureInstancesTakeOver",
+		"refused changes alter nothing": "its new column takes a second capture instance",
 	}
 	maps.Copy(source.UnplayableSource, beyondSource)
 	return source

@@ -26,6 +26,7 @@ type changeLog struct {
 	// reshaped is set if a table may have had other types within the range to read.
 	reshaped bool
 	stream   *walStream
+	seen     visibility
 }
 
 // Log implements engine.Logger.
@@ -65,8 +66,11 @@ SELECT statement_timestamp(), CASE WHEN pg_is_in_recovery() THEN '0/0'
 func (l *changeLog) Head(ctx context.Context, _ time.Time) (head engine.LogHead, err error) {
 	var lsn pglogrepl.LSN
 	err = l.pgx.QueryRow(ctx, headQuery).Scan(&head.Now, &lsn)
+	if err != nil {
+		return head, classify(err)
+	}
 	head.Position, head.Through = positionOf(lsn), head.Now
-	return head, classify(err)
+	return head, l.noteVisibility(ctx, head.Position)
 }
 
 const (

@@ -29,6 +29,8 @@ type decoder struct {
 	written []partitionWrite
 
 	change engine.Change
+	// xid is that of the change's transaction.
+	xid uint32
 	// emptied are the tables of a TRUNCATE that have not been given yet.
 	emptied  []int
 	old, new value.Row
@@ -74,6 +76,7 @@ func (d *decoder) decode(message []byte) (*engine.Change, error) {
 	switch parsed := parsed.(type) {
 	case *pglogrepl.BeginMessage:
 		d.change.Position, d.change.Time = positionOf(parsed.FinalLSN), parsed.CommitTime
+		d.xid = parsed.Xid
 	case *pglogrepl.RelationMessage:
 		d.described = append(d.described, parsed.RelationID)
 		return nil, d.describe(parsed)
@@ -198,7 +201,7 @@ func (d *decoder) tuple(r *relation, data []byte, row value.Row) (_ []byte, err 
 		case place < 0:
 		case format == pglogrepl.TupleDataTypeText:
 			if row[place], err = d.parse(&table.Columns[place], field); err != nil {
-				return nil, engine.Lost("table %s, column %s has had another type: %v", table.Name, table.Columns[place].Name, err)
+				return nil, engine.Lost("table %s, column %s has had another type", table.Name, table.Columns[place].Name)
 			}
 		case r.retyped:
 			return nil, engine.Lost("a column of table %s has had another type", table.Name)

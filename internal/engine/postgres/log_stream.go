@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -34,7 +35,9 @@ type walStream struct {
 	decoder
 	// reached is the position before which every transaction has been given.
 	reached engine.Position
-	stop    chan struct{}
+	// gapped is the transaction of the last change that lacked a value, until it is known to be visible.
+	gapped commit
+	stop   chan struct{}
 	// unread counts the reports since the last reading, and is negative during one. closed is set once they are too many.
 	unread atomic.Int64
 	closed atomic.Bool
@@ -180,7 +183,10 @@ func (l *changeLog) Next(ctx context.Context, before engine.Position) (*engine.C
 	if s.unread.Store(0); err != nil {
 		return nil, err
 	}
-	return change, l.checkPartitions(before)
+	if change != nil && change.Gaps != nil {
+		s.gapped = commit{change.Position, s.xid}
+	}
+	return change, cmp.Or(l.checkPartitions(before), l.checkVisible())
 }
 
 // checkPartitions notices one that has come and gone between two runs. The WAL has its rows, but not their end.

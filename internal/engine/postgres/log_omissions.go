@@ -1,0 +1,48 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rowferry/rowferry/internal/engine"
+)
+
+// largePart is a table or a partition whose updates are logged without the large values that they leave alone.
+type largePart struct {
+	Name    string
+	Columns []string
+	// Used is set if it has ever stored a value apart from its row.
+	Used bool
+}
+
+const largePartsQuery = `
+SELECT m.oid::regclass::text,
+	ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = m.oid AND attnum > 0 AND NOT attisdropped AND attstorage <> 'p'),
+	pg_relation_size(m.reltoastrelid) > 0
+FROM pg_class c, LATERAL ` + written + ` w JOIN pg_class m USING (oid)
+WHERE c.oid = $1::text::oid AND m.reltoastrelid <> 0 AND m.relreplident <> 'f' ORDER BY 1`
+
+// Omissions implements engine.Omitter.
+func (l *changeLog) Omissions(ctx context.Context, table engine.LoggedTable) (omissions []engine.Omission, err error) {
+	parts, err := collect[largePart](ctx, l.conn, largePartsQuery, table.ID)
+	if err != nil {
+		return nil, err
+	}
+	for _, column := range table.Columns {
+		if column.Computed {
+			omissions = append(omissions, engine.Omission{Column: column.Name, Gap: engine.Unlogged})
+			continue
+		}
+		omission := engine.Omission{Column: column.Name, Gap: engine.Unchanged, Unlikely: true}
+		for _, part := range parts {
+			if slices.Contains(part.Columns, column.Name) && !slices.Contains(table.Old, column.Name) {
+				omission.Unlikely = omission.Unlikely && !part.Used
+				omission.Statements = append(omission.Statements, "ALTER TABLE "+part.Name+" REPLICA IDENTITY FULL;")
+			}
+		}
+		if len(omission.Statements) > 0 {
+			omissions = append(omissions, omission)
+		}
+	}
+	return omissions, nil
+}
