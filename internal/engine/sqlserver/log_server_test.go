@@ -158,7 +158,7 @@ func TestLoggedFieldsAreThoseOfAQuery(t *testing.T) {
 	reader, err := c.db.connect(t.Context())
 	must(t, err)
 	defer reader.Close()
-	packed, err := engine.QueryRow(t.Context(), reader, engine.Plain("SELECT "+engine.SelectList(dialect{}, "", columns)+" FROM t"), columns)
+	packed, err := engine.QueryRow(t.Context(), reader, engine.Plain("SELECT "+engine.SelectList(c.db.dialect, "", columns)+" FROM t"), columns)
 	must(t, err)
 	want := make(value.Row, len(columns))
 	packed.Unpack(want)
