@@ -20,11 +20,17 @@ func TestBinlog(t *testing.T) {
 		source := following(t, engine)
 		for name, test := range map[string]func(*enginetest.Pair){
 			"purged": binlogPurged, "reset": binlogReset, "setup": binlogSetup, "types": binlogTypes,
-			"follow": binlogFollowed, "cascades": binlogCascades, "labels": binlogLabels,
+			"follow": binlogFollowed, "cascades": binlogCascades, "labels": binlogLabels, "no snapshot": binlogWithoutSnapshot,
 		} {
 			t.Run(name, func(t *testing.T) { test(enginetest.NewPair(t, source, postgres)) })
 		}
 	})
+}
+
+func binlogWithoutSnapshot(p *enginetest.Pair) {
+	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY) ENGINE = MyISAM", "INSERT INTO t VALUES (1)")
+	p.With("--mode", "changelog").Refused("without a snapshot", "--detect hash")
+	p.Sync(counts{Inserted: 1})
 }
 
 // killBinlogReaders gives the number of sessions that it found.

@@ -130,10 +130,10 @@ func (m *merger) assignments(positions []int) (set []engine.Assignment) {
 }
 
 // firstKey gives, for a message, a key of the staged rows that some clauses select.
-func (m *merger) firstKey(ctx context.Context, clauses string, args ...engine.Arg) (string, error) {
+func (m *merger) firstKey(ctx context.Context, clauses string) (string, error) {
 	columns := engine.Pick(m.Stage.Columns, m.Target.Key)
 	sql := "SELECT " + engine.SelectList(m.dialect, staged, columns) + " FROM " + m.Stage.Quoted() + " " + staged + clauses + " ORDER BY 1 " + m.dialect.Nth(0)
-	key, err := engine.QueryRow(ctx, m.conn, engine.Statement{SQL: sql, Args: args}, columns)
+	key, err := engine.QueryRow(ctx, m.conn, engine.Plain(sql), columns)
 	if key == nil {
 		return "", err
 	}

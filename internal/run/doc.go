@@ -14,10 +14,11 @@
 //	Commands       sync, follow, diff, reset, rollback, history, survey; options, result
 //	Rounds         needs, route, retry, credit, abandon
 //	Databases      database, limits, lender, claim, stored, companions
-//	The source     plan, input, file, source, steps, params, masks, lookups, key, window, segments
-//	The target     target, create, evolve, retain, hooks
-//	Staging        trust, rebuild, stage, detail
-//	Publishing     guard, publish, settle, swap, rejects
+//	The source     plan, provenance, omissions, heirs, input, peek, file, source, key, window, segments
+//	Steps          steps, params, masks, lookups, respell
+//	The target     target, create, evolve, rehearse, leftovers, retain, hooks
+//	Staging        trust, verify, rebuild, stage, detail
+//	Publishing     guard, publish, checksum, triggers, settle, swap, rejects
 //	Change logs    tap, trail, handover, unlogged, retried, gaps, readers, tails
 //	Other workers  crew, hand
 package run

@@ -21,6 +21,10 @@ func (a *attempt) checkLogs(ctx context.Context) error {
 		if !a.following.inspectionIsDue(s) && s.trail.covered.Stale == "" {
 			continue
 		}
+		if s.style().Repeats() && s.trail.tap.overlaps && s.input.table.NoSnapshot {
+			return fmt.Errorf("table %s is read without a snapshot, so a %s could get a change twice; give the table a storage engine with transactions, or use --detect hash",
+				s.sourceName, s.target.Mode)
+		}
 		if err := s.checkWhere(ctx); err != nil {
 			return s.locate(err)
 		}
