@@ -31,13 +31,13 @@ func (c Clock) Shifts(source, target engine.Column) bool {
 		return c.moves(from, to)
 	default:
 		// Text may spell a time of either sort. A loose column of instants has them in UTC.
-		return (from == value.Text || source.Loose) && !(from == value.Instant && to == value.Instant)
+		return (from == value.Text || source.Loose) && (from != value.Instant || to != value.Instant)
 	}
 }
 
 func (c Clock) moves(from, to value.Kind) bool {
 	if from == value.Instant {
-		return to != value.Instant && !(to == value.Timestamp && c.InstantsInUTC)
+		return to != value.Instant && (to != value.Timestamp || !c.InstantsInUTC)
 	}
 	return from.HasDate() && to == value.Instant
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 
@@ -29,8 +29,9 @@ type Mapping struct {
 	copied, shifted []bool
 	// sameness has the rule by which each column's stored values are equal to the source's.
 	sameness []sameness
-	warned   []sync.Once
-	warn     func(string)
+	// warned has a bit for each change of which a column has been warned.
+	warned []atomic.Uint32
+	warn   func(string)
 }
 
 // Tables names the two tables of a mapping.
@@ -46,7 +47,7 @@ func (t Tables) String() string {
 // NewMapping makes a mapping that warns once for each column whose values change.
 func NewMapping(tables Tables, source, target []engine.Column, key []int, clock Clock, warn func(string)) *Mapping {
 	source = slices.Clone(source)
-	m := &Mapping{Tables: tables, Source: source, Target: target, Key: key, clock: clock, warn: warn, warned: make([]sync.Once, len(source))}
+	m := &Mapping{Tables: tables, Source: source, Target: target, Key: key, clock: clock, warn: warn, warned: make([]atomic.Uint32, len(source))}
 	for i := range source {
 		_, untyped := source[i].Codec.(value.Untyped)
 		source[i] = source[i].ReadAs(target[i].Type.Kind)
@@ -83,6 +84,8 @@ func (m *Mapping) KeyIsReversible() bool {
 			return true
 		case m.copied[i], from.Kind == value.Int:
 			return false
+		case value.KeepsOffsets(m.Source[i].Codec) && !value.KeepsOffsets(m.Target[i].Codec):
+			return true
 		case from.Kind == value.Text:
 			return to.Kind != value.Text || (to.Padded && !from.Padded)
 		default:
@@ -163,6 +166,9 @@ func (c *Converter) appendField(dst value.Packed, i int, field []byte) (value.Pa
 		}
 	}
 	if c.shifted[i] {
+		if c.value.Kind == value.Instant && c.value.Offset != 0 {
+			c.note(i, value.Unzoned)
+		}
 		c.note(i, c.clock.place(&c.value, c.Source[i].Type.Kind, c.Target[i].Type.Kind))
 	}
 	if c.value.LosesZeros(c.Target[i].Type.Kind) {
@@ -183,9 +189,14 @@ func (c *Converter) note(i int, change value.Change) {
 	if change == value.Exact || (change == value.Unpadded && c.Source[i].Type.Padded) {
 		return
 	}
-	c.warned[i].Do(func() {
+	if change == value.RoundedAndUnzoned {
+		c.note(i, value.Rounded)
+		change = value.Unzoned
+	}
+	bit := uint32(1) << change
+	if c.warned[i].Load()&bit == 0 && c.warned[i].Or(bit)&bit == 0 {
 		c.warn(fmt.Sprintf("table %s, column %s (%s): %s", c.Tables, c.Target[i].Name, c.Target[i].Declared, change))
-	})
+	}
 }
 
 // TargetKey converts a source key.

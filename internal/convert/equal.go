@@ -33,7 +33,10 @@ func (m *Mapping) samenessOf(i int) sameness {
 		return bySourceCodec
 	case source.Loose:
 		return asStored
-	case !m.copied[i], source.Type.Padded && !target.Type.Padded, source.Type.Kind == value.Decimal && source.Type != target.Type:
+	case source.Type.Padded && !target.Type.Padded:
+		// Not every engine pads by characters.
+		return bySourceCodec
+	case !m.copied[i], source.Type.Kind == value.Decimal && source.Type != target.Type:
 		return byType
 	default:
 		return asStored

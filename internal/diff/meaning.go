@@ -158,6 +158,9 @@ func (j *judge) cells(side match.Side, row value.Row) []Cell {
 			v.Kind = value.Bytes
 		}
 		cells[i].Text, cells[i].Number = string(v.AppendText(nil)), v.Kind.IsNumber() && !v.IsSpecial()
+		if v.Kind == value.Instant && v.Offset != 0 {
+			cells[i].Text = v.String()
+		}
 	}
 	return cells
 }

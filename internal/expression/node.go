@@ -29,7 +29,7 @@ func (c *cell) setBool(truth bool) {
 
 // assign copies a value without its buffers.
 func assign(to, from *value.Value) {
-	to.Kind, to.Int, to.Nanos, to.Float, to.Bytes = from.Kind, from.Int, from.Nanos, from.Float, from.Bytes
+	to.Kind, to.Int, to.Nanos, to.Offset, to.Float, to.Bytes = from.Kind, from.Int, from.Nanos, from.Offset, from.Float, from.Bytes
 }
 
 // state is what the nodes of one evaluator share.

@@ -70,7 +70,9 @@ func (m *Matcher) store(row value.Row) bool {
 			return false
 		}
 		stored, change, err := m.stored.AppendValue(m.index.parts[i].codec, &m.keys.value)
-		if m.stored = stored; err != nil || change != value.Exact {
+		m.stored = stored
+		// A value matches without its offset, and zero without its sign.
+		if err != nil || (change != value.Exact && change != value.Unzoned && change != value.Unsigned) {
 			return false
 		}
 	}

@@ -48,7 +48,7 @@ func newServer(x *index, rows int64) *server {
 func (p *part) hasOneField() bool {
 	column := p.column
 	switch kind := column.Type.Kind; {
-	case column.Loose, column.Parsed, familyOf(kind) != p.family, kind == value.Float, p.clock != nil:
+	case column.Loose, column.Parsed, familyOf(kind) != p.family, kind == value.Float, p.clock != nil, value.KeepsOffsets(column.Codec):
 		return false
 	case kind == value.Text:
 		return !p.fold && !p.trim && p.unpad == column.Type.Padded

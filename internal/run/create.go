@@ -104,7 +104,9 @@ func (s *stream) adapt(columns []engine.Column) (adapted []engine.Column, chosen
 func (s *stream) usualColumn(column engine.Column) engine.Column {
 	inKey := slices.Contains(s.key, column.Name)
 	column.Name = s.nameInTarget(column.Name)
+	loses := column.Loses
 	column = s.attempt.target.Adapt(column, inKey)
+	column.Loses = cmp.Or(column.Loses, loses)
 	column.Nullable = column.Nullable && !inKey
 	return column
 }

@@ -142,11 +142,25 @@ func (in *input) describeFeed(columns []engine.Column, err error) error {
 	return err
 }
 
+// needed gives the positions of the columns that any stream's steps need.
+func (in *input) needed() (positions []int) {
+	for at := range in.table.Columns {
+		needs := func(s *stream) bool { return s.steps == nil || slices.Contains(s.steps.Reads(), at) }
+		if slices.ContainsFunc(in.streams, needs) {
+			positions = append(positions, at)
+		}
+	}
+	if len(positions) == 0 {
+		return []int{0}
+	}
+	return positions
+}
+
 // read records all the input's rows.
 func (in *input) read(ctx context.Context) (*spool.Recording, error) {
 	s, feed := in.streams[0], in.feed
 	if feed == nil {
-		feed = read.Reader{Dialect: s.from.Database, Table: in.table, Columns: in.table.Columns, Filter: in.where}.Feed(&s.sources)
+		feed = read.Reader{Dialect: s.from.Database, Table: in.table, Columns: in.table.Columns, Filter: in.where}.Feed(&s.sources, in.needed())
 	}
 	progress := in.round.notices.start(s.from.listing.Shown(s.sourceName)+" (reading)", 0)
 	defer progress.Done()

@@ -16,6 +16,7 @@ import (
 	"github.com/rowferry/rowferry/internal/retain"
 	"github.com/rowferry/rowferry/internal/stage"
 	"github.com/rowferry/rowferry/internal/suggest"
+	"github.com/rowferry/rowferry/internal/value"
 )
 
 // checkTarget makes sure that the target can take the source's rows, or designs one.
@@ -147,6 +148,9 @@ func (s *stream) definition() string {
 		target := mapping.Target[i]
 		if text += fmt.Sprintf("%q %q %q %q\n", source.Name, source.Declared, target.Name, target.Declared); slices.Contains(mapping.Key, i) {
 			text += fmt.Sprintf("%t %q\n", source.Loose, source.Collation)
+			if value.KeepsOffsets(source.Codec) {
+				text += "with offsets\n"
+			}
 		}
 	}
 	if by := s.source.By; by != nil {

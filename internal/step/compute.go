@@ -33,15 +33,18 @@ func (p *Plan) compute(c computation) error {
 	if c.whole {
 		p.cells[cell].castFrom = c.reads[0]
 	}
-	rounded := sync.OnceFunc(func() {
-		p.env.Warn(fmt.Sprintf("%s: column %s (%s): %s", c.place, c.column.Name, c.column.Declared, value.Rounded))
-	})
+	var warned [value.RoundedAndUnzoned + 1]sync.Once
+	changed := func(change value.Change) {
+		warned[change].Do(func() {
+			p.env.Warn(fmt.Sprintf("%s: column %s (%s): %s", c.place, c.column.Name, c.column.Declared, change))
+		})
+	}
 	p.operations = append(p.operations, operation{reads: c.reads, writes: []int{cell}, start: func() action {
 		evaluate := c.start()
 		return action{apply: func(_ context.Context, f *frame) error {
 			v, err := evaluate(f)
 			if f.cells[cell] = nil; v != nil {
-				err = f.set(cell, c.column.Codec, v, rounded)
+				err = f.set(cell, c.column.Codec, v, changed)
 			}
 			if err != nil {
 				f.fail(&Fault{Column: c.column.Name, Err: fmt.Errorf("%s at %s: %w", c.verb, c.place, p.withhold(err, c.reads, c.secret))}, cell)

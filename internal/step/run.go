@@ -57,15 +57,15 @@ type frame struct {
 
 func (f *frame) reset() { f.dropped, f.fault, f.spoiled = false, nil, f.spoiled[:0] }
 
-// set encodes a value into a cell, and calls rounded if that drops fractional seconds.
-func (f *frame) set(cell int, codec value.Codec, v *value.Value, rounded func()) error {
+// set encodes a value into a cell, and tells changed, unless that is nil, if that drops fractional seconds or an offset.
+func (f *frame) set(cell int, codec value.Codec, v *value.Value, changed func(value.Change)) error {
 	made, change, err := codec.Append(*f.made, v)
 	if err != nil {
 		return err
 	}
 	*f.made, f.cells[cell] = made, made[len(*f.made):len(made):len(made)]
-	if change == value.Rounded {
-		rounded()
+	if changed != nil && (change == value.Rounded || change == value.Unzoned || change == value.RoundedAndUnzoned) {
+		changed(change)
 	}
 	return nil
 }

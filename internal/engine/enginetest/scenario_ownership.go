@@ -116,7 +116,8 @@ func maskOverHistory(p *Pair) {
 
 // Run's own check finds a column that a refused run has left.
 func refusalAfterNewColumn(p *Pair) {
-	p.Seed(Items, ItemRows(1, 30)...)
+	// Not every engine can index text without a limit.
+	p.Seed(Items.With(Col("name", ShortText)), ItemRows(1, 30)...)
 	p.Target.Exec("CREATE UNIQUE INDEX by_name ON items (name)")
 	p.Source.Exec("ALTER TABLE items ADD extra "+p.Source.Engine.Types[Int], "UPDATE items SET extra = 1", "DELETE FROM items WHERE id > 5")
 	p.Refused("refusing to delete 25")
@@ -186,6 +187,8 @@ func rollbackWithKeptDeletes(p *Pair) {
 }
 
 func omissions(p *Pair) {
+	// The default method may have a remark that names the tables.
+	p = p.With("--detect", "scan")
 	p.Source.Create(Items, ItemRows(1, 3)...)
 	p.Source.Create(Items.Named("retired"))
 	p.Target.Create(Items.Named("unrelated"))
