@@ -16,6 +16,7 @@ var (
 func mysqlFamily(name, exactCollation string) *enginetest.Engine {
 	return &enginetest.Engine{
 		Name:         name,
+		Sibling:      name == "mysql",
 		Methods:      []enginetest.Method{enginetest.Hash, enginetest.Scan},
 		Capabilities: []enginetest.Capability{enginetest.StrictTypes, enginetest.EmptyText, enginetest.Snapshots},
 		Placeholder:  func(int) string { return "?" },

@@ -54,6 +54,9 @@ func runWithServers(m *testing.M) (err error) {
 		return err
 	}
 	m.Run()
+	if cases := enginetest.LeftOut(); cases > 0 {
+		fmt.Printf("%d cases were left out of the sample; ROWFERRY_TEST_EXHAUSTIVE=1 plays them\n", cases)
+	}
 	return os.RemoveAll(binaryDir)
 }
 

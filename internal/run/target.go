@@ -160,6 +160,11 @@ func (s *stream) definition() string {
 		// A file's settings decide which row an old key stands for.
 		text += fmt.Sprintln("spooled", s.From.Connection.CSV, s.attempt.zone())
 	}
+	for i, source := range mapping.Source {
+		if target := mapping.Target[i]; (source.Bits != 0 || target.Bits != 0) && source.Type.Kind != target.Type.Kind {
+			text += fmt.Sprintf("bits %d\n", i)
+		}
+	}
 	if zone := mapping.Zone(); zone != "" {
 		text += "zone " + zone + "\n"
 	}

@@ -13,6 +13,8 @@ type Engine struct {
 	Name   string
 	Server testdb.Server
 
+	// Sibling is set if another engine in the suite runs nearly the same code, so that a sample of the scenarios will do.
+	Sibling bool
 	// Methods are the detection methods of a base table, the one that auto
 	// picks first.
 	Methods      []Method

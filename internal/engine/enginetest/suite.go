@@ -3,31 +3,12 @@ package enginetest
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"testing"
-
-	"github.com/zeebo/xxh3"
 )
 
 // suiteFlags make even a hundred rows span several segments. Two workers are
 // enough to race, and connecting more is most of the cost of a small run.
 var suiteFlags = []string{"--segment-rows", "25", "--workers", "2"}
-
-// Exhaustive has every scenario played by every method between every two engines, which takes four times as long.
-// Otherwise each is played within every engine, those of values between all, and the others between some.
-var Exhaustive bool
-
-// inSample picks the same one in so many cases in every run.
-func inSample(oneIn uint64, names ...string) bool {
-	return Exhaustive || xxh3.HashString(strings.Join(names, " "))%oneIn == 0
-}
-
-const pairsPerPlay = 5
-
-func (s scenario) isPlayed(source, target *Engine) bool {
-	ofValues := slices.ContainsFunc(valueScenarios(), func(other scenario) bool { return other.name == s.name })
-	return source.Name == target.Name || ofValues || inSample(pairsPerPlay, s.name, source.Name, target.Name)
-}
 
 type scenario struct {
 	name string
@@ -101,11 +82,11 @@ func EachPair(t *testing.T, engines []*Engine, test func(t *testing.T, source, t
 	eachPairThat(t, engines, func(_, _ *Engine) bool { return true }, test)
 }
 
-// SomePairs is EachPair within every engine, and between some.
+// SomePairs is EachPair for a sample of the pairs.
 func SomePairs(t *testing.T, engines []*Engine, test func(t *testing.T, source, target *Engine)) {
 	t.Helper()
 	eachPairThat(t, engines, func(source, target *Engine) bool {
-		return source == target || inSample(pairsPerPlay, t.Name(), source.Name, target.Name)
+		return inSample(oneIn(source, target), t.Name(), source.Name, target.Name)
 	}, test)
 }
 
@@ -135,8 +116,7 @@ func (s scenario) play(t *testing.T, source, target *Engine) {
 	}
 	methods := slices.DeleteFunc(slices.Clone(s.methods), func(method Method) bool { return !slices.Contains(source.Methods, method) })
 	for i, method := range methods {
-		// A method is the source's matter, so one target is enough to try the others.
-		if i == 0 || Exhaustive || (source == target && inSample(uint64(2*len(methods)-2), s.name, string(method))) {
+		if i == 0 || isPlayedBy(method, len(methods), s.name, source == target) {
 			t.Run(string(method), func(t *testing.T) {
 				t.Parallel()
 				s.run(s.pair(t, source, target).Detecting(method))
