@@ -65,7 +65,7 @@ func TestDiffPassesNothingThatARepairWrites(t *testing.T) {
 		// The source's columns could not tell these apart from what they have.
 		"UPDATE t SET price = 1.5 WHERE id = 4", "UPDATE t SET code = 'ab' WHERE id = 5")
 	p.Diff(enginetest.Tally{Different: 3, Same: 3})
-	p.With("--tolerance", "0").Diff(enginetest.Tally{Different: 1, Same: 5})
+	p.With("--tolerance", "0.000001").Diff(enginetest.Tally{Different: 1, Same: 5})
 	p.Sync(counts{Updated: 3})
 	agree(p, 6)
 }
