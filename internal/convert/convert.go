@@ -3,6 +3,7 @@
 package convert
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,8 +26,8 @@ type Mapping struct {
 	Audit []int
 
 	clock Clock
-	// copied fields pass unread, and shifted ones are moved by the clock.
-	copied, shifted []bool
+	// copied fields pass unread, shifted ones are moved by the clock, and trimmed ones lose their padding.
+	copied, shifted, trimmed []bool
 	// sameness has the rule by which each column's stored values are equal to the source's.
 	sameness []sameness
 	// warned has a bit for each change of which a column has been warned.
@@ -53,10 +54,23 @@ func NewMapping(tables Tables, source, target []engine.Column, key []int, clock 
 		source[i] = source[i].ReadAs(target[i].Type.Kind)
 		// A file's times have been placed in the zone as they were read.
 		shifted := !untyped && clock.Shifts(source[i], target[i])
-		m.shifted, m.copied = append(m.shifted, shifted), append(m.copied, !shifted && target[i].Codec.Takes(source[i].Codec))
+		trimmed := source[i].Type.Padded && !takesPadding(target[i], source[i].Type.Size)
+		m.shifted, m.trimmed = append(m.shifted, shifted), append(m.trimmed, trimmed)
+		m.copied = append(m.copied, !shifted && !trimmed && target[i].Codec.Takes(source[i].Codec))
 		m.sameness = append(m.sameness, m.samenessOf(i))
 	}
 	return m
+}
+
+// takesPadding reports whether a column keeps any text of some width as it is. Others are given
+// a CHAR(n) without its padding, which is no part of a number, a label or a shorter text.
+func takesPadding(column engine.Column, width int) bool {
+	kind := column.Type.Kind
+	if column.Parsed || (kind != value.Text && kind != value.Bytes) {
+		return false
+	}
+	_, _, err := column.Codec.Append(nil, &value.Value{Kind: value.Text, Bytes: bytes.Repeat([]byte{' '}, width)})
+	return err == nil
 }
 
 // Zone names the zone by which times are moved. It is empty if none are.
@@ -159,6 +173,9 @@ func (c *Converter) appendField(dst value.Packed, i int, field []byte) (value.Pa
 			return c.appendField(dst, i, nil)
 		}
 		return dst, err
+	}
+	if c.trimmed[i] {
+		c.value.SetBytes(value.Text, bytes.TrimRight(c.value.Bytes, " "))
 	}
 	if c.Source[i].Bits != 0 || c.Target[i].Bits != 0 {
 		if err := recastBits(&c.value, c.Source[i], c.Target[i]); err != nil {

@@ -27,7 +27,7 @@ const (
 func (m *Mapping) samenessOf(i int) sameness {
 	source, target := m.Source[i], m.Target[i]
 	switch {
-	case slices.Contains(m.Key, i), source.Bits != 0, target.Bits != 0:
+	case slices.Contains(m.Key, i), source.Bits != 0, target.Bits != 0, m.trimmed[i]:
 		return asStored
 	case source.Loose && !m.copied[i] && source.Type.Kind.IsNumber() && dropsZeros(source.Codec):
 		return bySourceCodec

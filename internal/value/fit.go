@@ -198,6 +198,7 @@ func toFloat(v *Value) bool {
 		v.SetFloat(float64(v.Int))
 		return true
 	}
+	negative := v.Kind == Text && bytes.HasPrefix(v.Bytes, []byte{'-'})
 	if !toDecimal(v) {
 		return false
 	}
@@ -207,5 +208,9 @@ func toFloat(v *Value) bool {
 	}
 	spelled := strconv.AppendFloat(v.spare(), v.Float, 'f', -1, 64)
 	v.buffers[v.turn] = spelled
+	if negative {
+		// The decimal on the way has only one zero.
+		v.Float = math.Copysign(v.Float, -1)
+	}
 	return v.relabel(Float, bytes.Equal(spelled, trimFraction(v.Bytes)))
 }
