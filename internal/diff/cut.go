@@ -70,7 +70,10 @@ func (c *comparing) cut(ctx context.Context) error {
 // shareRanges gives the target the source's ranges, unless it orders their bounds
 // differently. They would then overlap, and hold more rows than the table.
 func (c *comparing) shareRanges(ctx context.Context, targetRows int64) (shared bool, err error) {
-	if c.Sides[match.Source].Local != nil {
+	unbounded := func(side match.Table) bool {
+		return slices.ContainsFunc(side.KeyColumns(), func(column engine.Column) bool { return column.Unbounded })
+	}
+	if c.Sides[match.Source].Local != nil || (len(c.parts) > 1 && slices.ContainsFunc(c.Sides[:], unbounded)) {
 		return false, nil
 	}
 	key, ranges := c.Sides[match.Source].Key, make([]segment.Range, len(c.parts))

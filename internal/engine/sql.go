@@ -33,6 +33,17 @@ func Qualify(q Quoter, table string, names []string) []string {
 	return Map(names, func(name string) string { return table + q.Quote(name) })
 }
 
+// Operands is Qualify for columns that are to be compared.
+func Operands(q Quoter, table string, columns []Column) []string {
+	operands := Qualify(q, table, Names(columns))
+	for i, column := range columns {
+		if column.ComparedAs != "" {
+			operands[i] = "CAST(" + operands[i] + " AS " + column.ComparedAs + ")"
+		}
+	}
+	return operands
+}
+
 // Map gives what a function makes of each item.
 func Map[From, To any](items []From, change func(From) To) []To {
 	changed := make([]To, len(items))

@@ -57,7 +57,7 @@ func (a *Args) Among(columns []Column, keys []value.Key) string {
 			return test
 		}
 	}
-	return a.dialect.In(Qualify(a.dialect, "", Names(columns)), Map(keys, func(key value.Key) []string { return a.Fields(columns, key) }))
+	return a.dialect.In(Operands(a.dialect, "", columns), Map(keys, func(key value.Key) []string { return a.Fields(columns, key) }))
 }
 
 // ArrayBinder is a Dialect whose server reads one array much sooner than a placeholder for each value.

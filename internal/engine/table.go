@@ -66,6 +66,10 @@ type Column struct {
 	// Collation, if it changes, changes the order of the values.
 	Collation string
 	Nullable  bool
+	// ComparedAs is the type that the column must be cast to before the server will compare it, if any.
+	ComparedAs string
+	// Unbounded is set if the server cannot test the column against a bound in the order in which it sorts.
+	Unbounded bool
 	// Computed columns cannot be written.
 	Computed bool
 	// Frozen columns can be inserted but not updated.

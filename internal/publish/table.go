@@ -73,13 +73,13 @@ func (m *merger) quoted() string { return engine.QuoteTable(m.dialect, m.table()
 
 func (m *merger) from() string { return m.table().From(m.dialect) }
 
-// targetColumns and stagedColumns spell the columns at some positions.
+// targetColumns and stagedColumns spell the values of the columns at some positions.
 func (m *merger) targetColumns(table string, positions []int) []string {
-	return engine.Qualify(m.dialect, table, engine.Names(engine.Pick(m.Target.Columns, positions)))
+	return engine.Operands(m.dialect, table, engine.Pick(m.Target.Columns, positions))
 }
 
 func (m *merger) stagedColumns(table string, positions []int) []string {
-	return engine.Qualify(m.dialect, table, engine.Names(engine.Pick(m.Stage.Columns, positions)))
+	return engine.Operands(m.dialect, table, engine.Pick(m.Stage.Columns, positions))
 }
 
 // positions gives the places of those named columns that the stream writes.
@@ -118,8 +118,8 @@ func (m *merger) update(ctx context.Context, join engine.Join, positions []int) 
 
 // assignments set some columns from staged rows, and keep the others from changing by themselves.
 func (m *merger) assignments(positions []int) (set []engine.Assignment) {
-	for i := range positions {
-		set = append(set, engine.Assignment{Column: m.targetColumns("", positions[i:i+1])[0], Value: m.stagedColumns(staged, positions[i:i+1])[0]})
+	for _, at := range positions {
+		set = append(set, engine.Assignment{Column: m.dialect.Quote(m.Target.Columns[at].Name), Value: m.stagedColumns(staged, []int{at})[0]})
 	}
 	for at, column := range m.Target.Columns {
 		if column.Restamped && !slices.Contains(positions, at) {

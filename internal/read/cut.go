@@ -3,6 +3,7 @@ package read
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
@@ -17,13 +18,22 @@ func (r Reader) Cut(ctx context.Context, session engine.Session, rows int) ([]se
 	switch {
 	case r.Local != nil:
 		return r.Local.Cut(r.Range, rows), nil
-	case len(r.Order().Columns(r.Range)) == 0:
+	case len(r.boundColumns()) < max(r.Range.Low.Fields(), 1):
 		return []segment.Range{r.Range}, nil
-	case r.Indexed():
+	case r.Indexed() && len(r.boundColumns()) == len(r.Order().Columns(r.Range)):
 		find = r.cutsByStepping
 	}
 	cuts, err := find(ctx, session, rows)
 	return r.Range.Split(cuts), err
+}
+
+// boundColumns are the first columns of the order, as far as the server can test them against a bound.
+func (r Reader) boundColumns() []engine.Column {
+	columns := r.Order().Columns(r.Range)
+	if at := slices.IndexFunc(columns, func(column engine.Column) bool { return column.Unbounded }); at >= 0 {
+		return columns[:at]
+	}
+	return columns
 }
 
 // cutsByStepping walks along an index.
@@ -46,12 +56,17 @@ func (r Reader) cutsBySorting(ctx context.Context, session engine.Session, rows 
 	if err != nil {
 		return nil, err
 	}
-	columns := r.Order().Columns(r.Range)
+	columns := r.boundColumns()
 	names, place := strings.Join(engine.Qualify(r.Dialect, "", engine.Names(columns)), ", "), r.Dialect.Quote("_rf_place")
 	sql := fmt.Sprintf("SELECT %s FROM (SELECT %s, ROW_NUMBER() OVER (ORDER BY %[2]s) - 1 AS %s%s) sorted WHERE %[3]s > 0 AND %[5]s = 0 ORDER BY %[3]s",
 		engine.SelectList(r.Dialect, "", columns), names, place, from, r.Dialect.Remainder(place, rows))
+	// Many rows may share a bound, and spell it in several ways.
+	visited := map[string]bool{string(r.Range.Low): true}
 	err = session.Query(ctx, args.Statement(sql), columns, func(row value.Row) error {
-		cuts = append(cuts, value.Key(nil).AppendRow(row))
+		if key := value.Key(nil).AppendRow(row); !visited[string(key)] {
+			visited[string(key)] = true
+			cuts = append(cuts, key)
+		}
 		return nil
 	})
 	return cuts, err

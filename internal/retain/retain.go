@@ -127,8 +127,8 @@ func (m Marks) Current(key []engine.Column) string {
 		return engine.And(scope, m.Quoted(ValidTo)+" IS NULL")
 	case Changelog:
 		const later = "rf_later"
-		self, names := engine.QuoteTable(m.dialect, m.table.Name), engine.Names(key)
-		superseded := engine.Where(engine.Equal(engine.Qualify(m.dialect, later, names), engine.Qualify(m.dialect, self, names)),
+		self := engine.QuoteTable(m.dialect, m.table.Name)
+		superseded := engine.Where(engine.Equal(engine.Operands(m.dialect, later, key), engine.Operands(m.dialect, self, key)),
 			later+"."+m.Quoted(Seq)+" > "+self+"."+m.Quoted(Seq), scope)
 		return engine.And(scope, m.Quoted(Op)+" <> '"+Deleted+"'", "NOT EXISTS (SELECT 1 FROM "+m.stored()+" "+later+superseded+")")
 	default:

@@ -151,6 +151,9 @@ func (s *stream) definition() string {
 			if value.KeepsOffsets(source.Codec) {
 				text += "with offsets\n"
 			}
+			if source.Unbounded {
+				text += "in no bound\n"
+			}
 		}
 	}
 	if by := s.source.By; by != nil {

@@ -64,7 +64,7 @@ func (o Order) Condition(d engine.Dialect, args *engine.Args, r Range) string {
 		if !bytes.Equal(low[0], high[0]) {
 			break
 		}
-		conditions = append(conditions, d.Quote(columns[0].Name)+" = "+args.Field(&columns[0], low[0]))
+		conditions = append(conditions, engine.Operands(d, "", columns)[0]+" = "+args.Field(&columns[0], low[0]))
 		columns, r.Low, r.High = columns[1:], lowRest, highRest
 	}
 	if r.Low != nil {
@@ -78,7 +78,7 @@ func (o Order) Condition(d engine.Dialect, args *engine.Args, r Range) string {
 
 func (o Order) bound(d engine.Dialect, args *engine.Args, columns []engine.Column, at value.Key, beyond, last string) string {
 	columns = columns[:at.Fields()]
-	names := engine.Qualify(d, "", engine.Names(columns))
+	names := engine.Operands(d, "", columns)
 	fields := make(value.Row, len(columns))
 	at.Unpack(fields)
 	test := func(i int, operator string) string {

@@ -71,10 +71,10 @@ func (t *Table) Is(table string, ops ...Op) string {
 // Narrow gives a reader of those of the target's rows whose keys are staged.
 func (t *Table) Narrow(target read.Reader) read.Reader {
 	const alias = "rf_keys"
-	staged := engine.Names(engine.Pick(t.Columns, t.Mapping.Key))
-	target.Beside = "(SELECT DISTINCT " + strings.Join(engine.Qualify(t.dialect, "", staged), ", ") + " FROM " + t.Quoted() + ") " + alias
-	own := engine.Qualify(t.dialect, engine.QuoteTable(t.dialect, target.Table.Name), engine.Names(target.KeyColumns()))
-	target.Where = engine.And(engine.UserSQL(target.Where), engine.Equal(own, engine.Qualify(t.dialect, alias, staged)))
+	staged := engine.Pick(t.Columns, t.Mapping.Key)
+	target.Beside = "(SELECT DISTINCT " + strings.Join(engine.Qualify(t.dialect, "", engine.Names(staged)), ", ") + " FROM " + t.Quoted() + ") " + alias
+	own := engine.Operands(t.dialect, engine.QuoteTable(t.dialect, target.Table.Name), target.KeyColumns())
+	target.Where = engine.And(engine.UserSQL(target.Where), engine.Equal(own, engine.Operands(t.dialect, alias, staged)))
 	return target
 }
 

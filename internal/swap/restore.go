@@ -109,7 +109,8 @@ func (r Restore) CountUnmatched(ctx context.Context, conn engine.Conn, claim Cla
 }
 
 func (r Restore) sameKey(claim Claim) string {
-	return engine.Equal(engine.Qualify(r.Dialect, self, claim.Key), engine.Qualify(r.Dialect, partner, claim.Key))
+	key := r.Live.Named(claim.Key)
+	return engine.Equal(engine.Operands(r.Dialect, self, key), engine.Operands(r.Dialect, partner, key))
 }
 
 func (r Restore) aliased(table *engine.Table, alias string) string {

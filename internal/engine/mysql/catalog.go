@@ -115,6 +115,9 @@ func (c *conn) describeColumns(ctx context.Context, table *engine.Table) error {
 		if err := c.unmaskLabels(ctx, table.Name, column); err != nil {
 			return err
 		}
+		if codec, ok := column.Codec.(*labelled); ok {
+			column.Unbounded = !codec.ranksAll()
+		}
 		table.Columns = append(table.Columns, column)
 	}
 	return err

@@ -200,16 +200,10 @@ func (f fixture) looksUp(t *testing.T, r read.Reader, keys []string) {
 	}
 }
 
-// mayRefuseRanges is for the columns whose order the server does not tell, or does not keep to.
-func mayRefuseRanges(f fixture, column engine.Column) bool {
-	return strings.HasPrefix(column.Declared, "set('m64'") || nativeOf(column).paddedOrder != nil ||
-		(!f.db.(*database).maria && strings.Contains(column.Declared, "'?','?'"))
-}
-
 // sortsOddly is for the columns that a server sorts in one order and compares in another.
 // Their ranges may be uneven or overlap, and must still have every row.
 func sortsOddly(column engine.Column) bool {
-	return strings.HasPrefix(column.Declared, "set('m64'") || strings.HasPrefix(column.Collation, "big5_chinese") || column.Collation == "cp1250_czech_cs"
+	return strings.HasPrefix(column.Collation, "big5_chinese") || column.Collation == "cp1250_czech_cs"
 }
 
 func (f fixture) cuts(t *testing.T, r read.Reader, keys []string) {
@@ -218,7 +212,7 @@ func (f fixture) cuts(t *testing.T, r read.Reader, keys []string) {
 	bare.Indexes, unindexed.Table = nil, &bare
 	for _, reader := range []read.Reader{r, unindexed} {
 		seen, err := f.keysByRange(t, reader, 1+len(keys)/13)
-		if err != nil && strings.Contains(err.Error(), "--segment-rows") && mayRefuseRanges(f, r.Columns[0]) {
+		if err != nil && strings.Contains(err.Error(), "--segment-rows") && nativeOf(r.Columns[0]).paddedOrder != nil {
 			return
 		}
 		must(t, err)
@@ -242,7 +236,7 @@ func (f fixture) keysByRange(t *testing.T, r read.Reader, size int) (seen []stri
 			return nil, err
 		}
 		inside := f.keysOf(t, r.In(piece))
-		if (len(inside) == 0 || len(inside) > size) && !sortsOddly(r.Columns[0]) {
+		if (len(inside) == 0 || len(inside) > size) && !sortsOddly(r.Columns[0]) && !r.Columns[0].Unbounded {
 			return nil, fmt.Errorf("the range %s has %d rows, want up to %d", r.Order().Describe(piece), len(inside), size)
 		}
 		if found := f.fetch(t, r.In(piece), inside); found != len(inside) {

@@ -3,7 +3,9 @@ package mysql
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -53,32 +55,33 @@ func (d dialect) newLabelled(own native) *labelled {
 	return c
 }
 
-// unmaskLabels has MariaDB spell the labels that its catalog may hide. The rows of a recursive query
-// take the types of its first, so there a number becomes a label. MySQL makes text of that type.
+// unmaskLabels has MariaDB spell the labels that its catalog may hide: in a variable
+// of the column's type, a number becomes a label. MySQL has no such variables.
 func (c *conn) unmaskLabels(ctx context.Context, table engine.TableName, column engine.Column) error {
 	codec, ok := column.Codec.(*labelled)
 	if !ok || !codec.masked || !c.db.maria {
 		return nil
 	}
-	var numbers []string
+	var places []int
+	var variables, numbers, labels []string
 	for at, label := range codec.labels {
-		n := uint64(at + 1)
+		n, variable := uint64(at+1), fmt.Sprint("label", at)
 		if codec.set {
 			n = 1 << at
 		}
 		if strings.Contains(label, "?") {
-			numbers = append(numbers, fmt.Sprintf("SELECT %d AS place, %d AS n", at, n))
+			variables, numbers = append(variables, variable), append(numbers, fmt.Sprintf("%s = %d", variable, n))
+			places, labels = append(places, at), append(labels, c.db.Select(column, variable))
 		}
 	}
-	rows, err := c.BoundTexts(ctx, fmt.Sprintf(`WITH RECURSIVE labels (place, label) AS (
-		SELECT CAST(-1 AS DECIMAL(9)), t.%s FROM (SELECT 1) one LEFT JOIN %s t ON FALSE
-		UNION ALL SELECT wanted.place, wanted.n FROM labels, (%s) wanted WHERE labels.place < 0
-	) SELECT place, %s FROM labels WHERE place >= 0`, c.db.Quote(column.Name), quoteTable(table), strings.Join(numbers, " UNION ALL "), c.db.Select(column, "label")))
+	// They come in one row, since a union would cut them short.
+	rows, err := c.BoundTexts(ctx, fmt.Sprintf("BEGIN NOT ATOMIC DECLARE %s TYPE OF %s.%s; SET %s; SELECT %s; END",
+		strings.Join(variables, ", "), quoteTable(table), c.db.Quote(column.Name), strings.Join(numbers, ", "), strings.Join(labels, ", ")))
 	if err != nil {
 		return fmt.Errorf("reading the labels of column %s: %w", column.Name, err)
 	}
-	for _, row := range rows {
-		codec.labels[number(row[0])] = row[1]
+	for i, at := range places {
+		codec.labels[at] = rows[0][i]
 	}
 	codec.masked = false
 	return nil
@@ -117,9 +120,16 @@ func (c *labelled) ordinal(field []byte) (n uint64) {
 	return n
 }
 
+// ranksAll reports whether every value has a rank, so that any can bound a range.
+func (c *labelled) ranksAll() bool {
+	if c.set && len(c.labels) > bits.Len64(c.mostRank) {
+		return false
+	}
+	return !c.masked || len(slices.Compact(slices.Sorted(slices.Values(c.labels)))) == len(c.labels)
+}
+
 // rank is the ordinal of a value that may bound a range, or an error if the server's order cannot be kept to.
 func (c *labelled) rank(field []byte) (uint64, error) {
-	const remedy = "so the table cannot be cut there; choose a --key without this column, or raise --segment-rows above the table's rows"
 	n := c.ordinal(field)
 	if c.masked {
 		shown := bytes.Map(func(r rune) rune {
@@ -129,11 +139,11 @@ func (c *labelled) rank(field []byte) (uint64, error) {
 			return r
 		}, field)
 		if n = c.ordinal(shown); n == 0 && bytes.Contains(shown, []byte{'?'}) {
-			return 0, fmt.Errorf("the catalog shows several labels alike, with ? for their characters beyond U+FFFF, %s", remedy)
+			return 0, errors.New("the catalog shows several labels alike, with ? for their characters beyond U+FFFF")
 		}
 	}
 	if n > c.mostRank {
-		return 0, fmt.Errorf("the server does not compare sets of its last members as it sorts them, %s", remedy)
+		return 0, errors.New("the server does not compare sets of its last members as it sorts them")
 	}
 	return n, nil
 }

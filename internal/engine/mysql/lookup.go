@@ -72,12 +72,19 @@ func groupKeys(columns []engine.Column, keys []value.Key, positions []int) (grou
 	return groups
 }
 
+// MySQL's TIMESTAMP has this range, in UTC. MariaDB's varies, and it takes any date for a look-up.
+const firstTimestamp, beyondTimestamps = "1970-01-01 00:00:01", "2038-01-19 03:14:08"
+
 // mayHold is false for values that would make the server refuse the whole list, or compare it in another way.
 func mayHold(columns []engine.Column, row value.Row) bool {
 	for i, column := range columns {
 		switch own := nativeOf(column); {
 		case own.isUTF8() && own.charset != "utf8mb4" && beyondBMP(row[i]):
 			return false
+		case own.name == "timestamp" && !own.from.maria:
+			if text := string(row[i]); !strings.HasPrefix(text, "0000-00-00") && (text < firstTimestamp || text >= beyondTimestamps) {
+				return false
+			}
 		case own.isUnsigned64():
 			if _, err := strconv.ParseUint(string(row[i]), 10, 64); err != nil {
 				return false

@@ -192,6 +192,11 @@ func (c *conn) readColumns(ctx context.Context, tables map[uint32]*engine.Table,
 			column.Type.Scale = money.Scale
 		}
 		column.Bits, column.Labelled = bitsOf(oids[i], modifiers[i]), types[oids[i]].Enum
+		column.Unbounded = types[oids[i]].OddOperators
+		if column.Labelled && oids[i] != row.Type {
+			// The operators of enums take no domain over one.
+			column.ComparedAs = own.base
+		}
 		column.Codec, column.Native, column.Parsed = column.Type, own, own.carrier == "text" || types[oids[i]].Enum
 		// A name is cut to its limit in bytes, where its type counts characters.
 		if own.carrier == "text" || oids[i] == pgtype.NameOID {

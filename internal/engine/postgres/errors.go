@@ -16,16 +16,17 @@ import (
 
 // Some codes, and two classes of them.
 const (
-	uniqueViolation       = "23505"
-	deadlock              = "40P01"
-	lockNotAvailable      = "55P03"
-	insufficientPrivilege = "42501"
-	objectInUse           = "55006"
-	objectNotReady        = "55000"
-	undefinedObject       = "42704"
-	undefinedFile         = "58P01"
-	dataException         = "22"
-	constraintViolation   = "23"
+	uniqueViolation         = "23505"
+	untranslatableCharacter = "22P05"
+	deadlock                = "40P01"
+	lockNotAvailable        = "55P03"
+	insufficientPrivilege   = "42501"
+	objectInUse             = "55006"
+	objectNotReady          = "55000"
+	undefinedObject         = "42704"
+	undefinedFile           = "58P01"
+	dataException           = "22"
+	constraintViolation     = "23"
 )
 
 // Serialization failure, deadlock, too many connections, lock not available,

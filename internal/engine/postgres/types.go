@@ -155,6 +155,7 @@ func (dialect) Adapt(column engine.Column, _ bool) engine.Column {
 		own.sequence = ""
 		adapted.Type, adapted.Codec, adapted.Declared, adapted.Native = column.Type, column.Codec, column.Declared, own
 		adapted.Parsed, adapted.Labelled, adapted.Bits = column.Parsed, column.Labelled, column.Bits
+		adapted.ComparedAs, adapted.Unbounded = column.ComparedAs, column.Unbounded
 		return adapted
 	}
 	oid, name, modifier, limits := nearest(column.Type)

@@ -31,6 +31,8 @@ type catalogType struct {
 	Enum, BuiltIn, NamesObjects bool
 	// NamesByPath is set if such a name has a schema only where search_path would not find it.
 	NamesByPath bool
+	// OddOperators is set if the type sorts by operators with other names than < and >, as hstore does.
+	OddOperators bool
 	// MindsNull is set for a domain that may refuse NULL.
 	MindsNull bool
 	// Base and Modifier are set for a domain.
@@ -71,6 +73,8 @@ SELECT t.oid, quote_ident(n.nspname), format_type(t.oid, NULL),
 	t.typtype = 'e', n.nspname IN ('pg_catalog', 'information_schema'),
 	n.nspname = 'pg_catalog' AND (t.typname LIKE 'reg%%' OR t.typname = 'aclitem'),
 	n.nspname = 'pg_catalog' AND t.typname LIKE 'reg%%' AND t.typname NOT IN ('regrole', 'regnamespace'),
+	EXISTS (SELECT FROM pg_opclass c JOIN pg_am am ON am.oid = opcmethod JOIN pg_amop ON amopfamily = opcfamily JOIN pg_operator o ON o.oid = amopopr
+		WHERE opcintype = t.oid AND opcdefault AND amname = 'btree' AND amopstrategy = 1 AND oprname <> '<'),
 	-- The names of the user's own functions come with a schema.
 	t.typnotnull OR EXISTS (SELECT FROM pg_constraint WHERE contypid = t.oid AND pg_get_constraintdef(oid) ~* '\m(IS|COALESCE|CASE|concat)\M|\.\S+\('),
 	t.typbasetype, t.typtypmod,

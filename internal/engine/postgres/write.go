@@ -3,8 +3,11 @@ package postgres
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,8 +33,32 @@ func (c *conn) Load(ctx context.Context, table engine.TableName, columns []engin
 	return c.naming(ctx, columns, func() error {
 		_, err := c.pgx.PgConn().CopyFrom(ctx, data, fmt.Sprintf("COPY %s %s FROM STDIN (FORMAT %s)",
 			quoteTable(table), engine.Tuple(engine.Qualify(c.db, "", engine.Names(columns))), format))
-		return c.line.Explain(classify(err))
+		return c.line.Explain(blameUntranslatable(classify(err), columns, batch))
 	})
+}
+
+var byteSequence = regexp.MustCompile(`0x[0-9a-f]{2}( 0x[0-9a-f]{2})*`)
+
+// blameUntranslatable finds the column with a character that the database's encoding lacks.
+// A COPY of text is recoded before it is split into fields, so the server tells only the row and the bytes.
+func blameUntranslatable(err error, columns []engine.Column, batch *value.Batch) error {
+	refusal, ok := errors.AsType[*engine.Error](err)
+	if !ok || refusal.Column != "" || codeOf(err) != untranslatableCharacter {
+		return err
+	}
+	character, _ := hex.DecodeString(strings.NewReplacer("0x", "", " ", "").Replace(byteSequence.FindString(err.Error())))
+	for i, row := range batch.Rows() {
+		if i+1 != refusal.Row || len(character) == 0 {
+			continue
+		}
+		for at, field := range row {
+			if columns[at].Type.Kind == value.Text && bytes.Contains(field, character) {
+				refusal.Column = columns[at].Name
+				return err
+			}
+		}
+	}
+	return err
 }
 
 func appendText(dst []byte, column *engine.Column, v *value.Value) []byte {

@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/rowferry/rowferry/internal/engine/enginetest"
+)
+
+// These are the faults that the property test over schemas has found, each in its smallest form.
+
+func TestMinusZeroAsText(t *testing.T) {
+	p := newPair(t, postgres, postgres)
+	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, number float8, spelled text)", "INSERT INTO t VALUES (1, '-0', '-0'), (2, 0, '0')")
+	p.Target.Exec("CREATE TABLE t (id int PRIMARY KEY, number text, spelled float8)")
+	p.Sync(counts{Inserted: 2})
+	p.Target.Yields("SELECT number, spelled::text FROM t", row{"-0", "-0"}, row{"0", "0"})
+	agree(p, 2)
+}
+
+func TestPaddingIsNoPartOfANumberOrALabel(t *testing.T) {
+	targets := map[*enginetest.Engine][]string{
+		postgres: {"CREATE TYPE size AS ENUM ('S', 'M')", "CREATE TABLE t (id int PRIMARY KEY, size size, day date, code varchar(3))"},
+		mariadb:  {"CREATE TABLE t (id int PRIMARY KEY, size enum('S', 'M'), day date, code varchar(3))"},
+		sqlite:   {"CREATE TABLE t (id int PRIMARY KEY, size TEXT, day DATE, code TEXT)"},
+	}
+	t.Parallel()
+	for engine, statements := range targets {
+		t.Run(engine.Name, func(t *testing.T) {
+			p := newPair(t, postgres, engine)
+			p.Source.Exec("CREATE TABLE t (id char(9) PRIMARY KEY, size char(9), day char(12), code char(9))", "INSERT INTO t VALUES ('1', 'M', '2024-07-01', 'ab'), ('2', 'S', NULL, '')")
+			p.Target.Exec(statements...)
+			p.Sync(counts{Inserted: 2})
+			p.Target.Yields("SELECT id FROM t WHERE day = '2024-07-01' AND RTRIM(CONCAT(size, code)) IN ('Mab', 'M        ab')", row{"1"})
+			agree(p, 2)
+			p.Source.Exec("DELETE FROM t WHERE id = '2'")
+			p.Sync(counts{Deleted: 1})
+		})
+	}
+}
+
+// followsKeys takes a table t(k, n, v), with n from 1 to 60, through each kind of change in small segments.
+func followsKeys(p *enginetest.Pair, query string) {
+	p.Helper()
+	p = p.With("--segment-rows", "7")
+	p.Sync(counts{Inserted: 60})
+	p.Source.Exec("UPDATE t SET v = 1 WHERE n IN (3, 58)", "UPDATE t SET n = 100 WHERE n = 20", "DELETE FROM t WHERE n = 31")
+	p.Sync(counts{Inserted: 1, Updated: 2, Deleted: 2})
+	p.Target.Exec("UPDATE t SET v = 2 WHERE n = 40")
+	p.Diff(enginetest.Tally{Different: 1, Same: 58})
+	p.Sync(counts{Updated: 1})
+	p.Target.Yields(query, p.Source.Query(query)...)
+	agree(p, 59)
+}
+
+func TestPostgresKeysWithoutTheUsualOperators(t *testing.T) {
+	kinds := map[string]struct{ setup, declared, value string }{
+		"hstore":              {"CREATE EXTENSION hstore", "hstore", "hstore('k', (n % 9)::text)"},
+		"domain over an enum": {"CREATE TYPE mood AS ENUM ('z', 'a', 'm'); CREATE DOMAIN feeling AS mood", "feeling", "('{z,a,m}'::mood[])[1 + n % 3]"},
+	}
+	t.Parallel()
+	for name, kind := range kinds {
+		for _, key := range []string{"k, n", "n, k"} {
+			t.Run(name+" in "+key, func(t *testing.T) {
+				p := newPair(t, postgres, postgres)
+				p.Source.Exec(strings.Split(kind.setup, "; ")...)
+				p.Source.Exec("CREATE TABLE t (k "+kind.declared+", n int, v int, PRIMARY KEY ("+key+"))", "INSERT INTO t SELECT "+kind.value+", n, 0 FROM generate_series(1, 60) n")
+				followsKeys(p, "SELECT k::text, n, v FROM t")
+			})
+		}
+	}
+}
+
+// members spells those of a set, of which there may be 64.
+func members(spell func(at int) string) string {
+	quoted := make([]string, 64)
+	for at := range quoted {
+		quoted[at] = "'" + spell(at) + "'"
+	}
+	return "set(" + strings.Join(quoted, ", ") + ")"
+}
+
+func TestMySQLKeysWithALargeSet(t *testing.T) {
+	eachMySQL(t, func(t *testing.T, engine *enginetest.Engine) {
+		p := newPair(t, engine, engine)
+		fillNumbers(p.Source, 60)
+		p.Source.Exec("CREATE TABLE t (g int, k "+members(func(at int) string { return fmt.Sprint("m", at) })+", n int, v int, PRIMARY KEY (g, k, n))",
+			"INSERT INTO t SELECT n % 4, CONCAT('m', n % 5, ',m', 61 + n % 3), n, 0 FROM numbers")
+		followsKeys(p, "SELECT * FROM t")
+	})
+}
+
+func TestMariaDBSetsWithHiddenLabels(t *testing.T) {
+	p := newPair(t, mariadb, mariadb)
+	create := "CREATE TABLE t (k " + members(func(at int) string { return fmt.Sprint("😀", at) }) + " COLLATE utf8mb4_bin, n int, v int, PRIMARY KEY (k, n))"
+	fillNumbers(p.Source, 60)
+	p.Source.Exec(create, "INSERT INTO t SELECT CONCAT('😀', n % 4, ',😀', n + 3), n, 0 FROM numbers")
+	p.Target.Exec(create)
+	followsKeys(p, "SELECT * FROM t")
+}
+
+func TestRefusalNamesTheColumnThatAnEncodingCannotHold(t *testing.T) {
+	t.Parallel()
+	server, private := privatePostgres(t, nil)
+	database, err := server.NewDatabaseWith(t.Context(), "TEMPLATE template0 ENCODING 'LATIN1'")
+	must(t, err)
+	p := enginetest.Join(enginetest.NewDB(t, postgres), enginetest.Wrap(t, private, database))
+	// An array has the rows loaded as text.
+	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, tags text[], city text)", "INSERT INTO t VALUES (4710, '{é}', 'Zürich'), (4711, '{é}', '東京')")
+	p.Refused("4711", "column city")
+}
+
+func TestLogPassesARowThatTheTargetCouldNotHold(t *testing.T) {
+	p := newPair(t, following(t, postgres), mysql)
+	p.Source.Exec("CREATE TABLE t (at timestamp(0), n int, PRIMARY KEY (at, n))", "INSERT INTO t SELECT '2024-01-01', generate_series(1, 100)")
+	p.Target.Exec("CREATE TABLE t (at timestamp, n int, PRIMARY KEY (at, n))")
+	p.Sync(counts{Inserted: 100})
+	p.Source.Exec("INSERT INTO t VALUES ('4934-12-15', 1), ('2024-01-02', 1)", "UPDATE t SET at = '2024-12-15' WHERE at = '4934-12-15'")
+	p.Sync(counts{Inserted: 2})
+}
