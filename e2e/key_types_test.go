@@ -109,6 +109,20 @@ func TestRefusalNamesTheColumnThatAnEncodingCannotHold(t *testing.T) {
 	// An array has the rows loaded as text.
 	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, tags text[], city text)", "INSERT INTO t VALUES (4710, '{é}', 'Zürich'), (4711, '{é}', '東京')")
 	p.Refused("4711", "column city")
+
+	// Kept deletes have each new key looked up in the target first.
+	p = p.With("--table", "cities", "--deletes", "keep")
+	p.Source.Exec("CREATE TABLE cities (city text PRIMARY KEY)", "INSERT INTO cities VALUES ('Bern')")
+	p.Sync(counts{Inserted: 1})
+	p.Source.Exec("INSERT INTO cities VALUES ('Zürich'), ('東京'), ('Genève')")
+	p.Refused("東京", "column city")
+}
+
+func TestDiffOfAValueThatTheTargetWouldAlter(t *testing.T) {
+	p := newPair(t, sqlite, postgres)
+	p.Source.Exec("CREATE TABLE t (id INTEGER PRIMARY KEY, prices TEXT)", "INSERT INTO t VALUES (1, '{1.005}'), (2, '{1.5}')")
+	p.Target.Exec("CREATE TABLE t (id int PRIMARY KEY, prices numeric(5,2)[])", "INSERT INTO t VALUES (1, '{1.01}'), (2, '{1.5}')")
+	p.Diff(enginetest.Tally{Different: 1, Same: 1})
 }
 
 func TestLogPassesARowThatTheTargetCouldNotHold(t *testing.T) {

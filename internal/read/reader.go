@@ -20,6 +20,8 @@ type Reader struct {
 	Columns []engine.Column
 	// Key is positions in Columns; it is empty for a table without one.
 	Key []int
+	// Follower is set for a target. Fetch is then asked for a source's keys, which this table may be unable to hold.
+	Follower bool
 	// Beside is a further item of the FROM clause, which Where joins to the table.
 	Beside string
 	// Where is the user's SQL, or empty.
@@ -198,29 +200,50 @@ func (r Reader) Fetch(ctx context.Context, session engine.Session, keys *value.K
 	}
 	// The window and the range need arguments too.
 	size := min((r.Dialect.Traits().MostArgs-2)/len(r.Key)-8, mostKeysAtOnce)
-	columns := r.KeyColumns()
-	var key value.Key
 	for start := 0; start < keys.Len(); start += size {
-		end := min(start+size, keys.Len())
-		err := r.query(ctx, session, func(args *engine.Args) string {
-			some := make([]value.Key, end-start)
-			for i := range some {
-				some[i] = keys.At(start + i)
-			}
-			return args.Among(columns, some)
-		}, func(row value.Row, mark Mark) error {
-			// A collation may also match keys that were not asked for.
-			key = key[:0].AppendColumns(row, r.Key)
-			if at := keys.Find(key); at < start || at >= end {
-				return nil
-			}
-			return visit(row, mark)
-		})
-		if err != nil {
+		if err := r.fetchStretch(ctx, session, keys, start, min(start+size, keys.Len()), visit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// fetchStretch reads the rows of the keys from start up to end.
+func (r Reader) fetchStretch(ctx context.Context, session engine.Session, keys *value.Keys, start, end int, visit Visitor) error {
+	among := func(args *engine.Args) string {
+		some := make([]value.Key, end-start)
+		for i := range some {
+			some[i] = keys.At(start + i)
+		}
+		return args.Among(r.KeyColumns(), some)
+	}
+	var key value.Key
+	err := r.query(ctx, session, among, func(row value.Row, mark Mark) error {
+		// A collation may also match keys that were not asked for.
+		key = key[:0].AppendColumns(row, r.Key)
+		if at := keys.Find(key); at < start || at >= end {
+			return nil
+		}
+		return visit(row, mark)
+	})
+	if !r.Follower || key != nil || !engine.IsRefusal(err) || !r.refusesKeys(ctx, session, among) {
+		return err
+	}
+	// No row has a key that the server will not even take as an argument, such as one that its encoding lacks.
+	if end-start == 1 {
+		return nil
+	}
+	middle := (start + end) / 2
+	if err := r.fetchStretch(ctx, session, keys, start, middle, visit); err != nil {
+		return err
+	}
+	return r.fetchStretch(ctx, session, keys, middle, end, visit)
+}
+
+// refusesKeys reports whether a list of keys is refused by itself, before any row is read.
+func (r Reader) refusesKeys(ctx context.Context, session engine.Session, among func(*engine.Args) string) bool {
+	nowhere := func(args *engine.Args) string { return engine.And(among(args), "1 = 0") }
+	return r.Try(ctx, session) == nil && engine.IsRefusal(r.query(ctx, session, nowhere, func(value.Row, Mark) error { return nil }))
 }
 
 // Longer lists of keys cost more to plan than they save.

@@ -92,19 +92,18 @@ func (s *stream) respelling(out int, target engine.Column) step.Respelling {
 		for i := 0; i < len(answers) && a.comparing; i++ {
 			if answers[i].Err != nil {
 				// The target cannot have this value, so it is a difference.
-				answers[i] = unspellable(source, target, fields[i])
+				answers[i] = unspellable(source, fields[i])
 			}
 		}
 		return answers, err
 	}
 }
 
-// unspellable gives a field's own text.
-func unspellable(source, target engine.Column, field []byte) (answer convert.Respelled) {
+// unspellable gives a field's own text, which the target's codec may refuse as well.
+func unspellable(source engine.Column, field []byte) (answer convert.Respelled) {
 	var v value.Value
 	if answer.Err = source.Codec.Decode(field, &v); answer.Err == nil {
-		v.SetBytes(value.Text, v.AppendText(nil))
-		answer.Field, _, answer.Err = target.Codec.Append([]byte{}, &v)
+		answer.Field = v.AppendText([]byte{})
 	}
 	return answer
 }

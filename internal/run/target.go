@@ -55,7 +55,7 @@ func (s *stream) checkTarget(ctx context.Context) error {
 func (s *stream) bindTarget(table *engine.Table, published bool) error {
 	a := s.attempt
 	table.SettleHeirs(true)
-	target := read.Reader{Dialect: a.target.Database, Table: table}
+	target := read.Reader{Dialect: a.target.Database, Table: table, Follower: true}
 	outputs, key, err := s.mapColumns(&target)
 	if err != nil {
 		return err
