@@ -19,6 +19,16 @@ func TestMinusZeroAsText(t *testing.T) {
 	agree(p, 2)
 }
 
+func TestEveryNaNIsOneValue(t *testing.T) {
+	p := newPair(t, postgres, postgres)
+	// An array has the rows loaded as text.
+	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, tags text[], single real, double float8, spelled text)", "INSERT INTO t VALUES (1, '{}', '-NaN', '-NaN', 'NaN')")
+	p.Target.Exec("CREATE TABLE t (id int PRIMARY KEY, tags text[], single real, double float8, spelled float8)")
+	p.Sync(counts{Inserted: 1})
+	p.Target.Yields("SELECT concat(single, double, spelled) FROM t", row{"NaNNaNNaN"})
+	agree(p, 1)
+}
+
 func TestPaddingIsNoPartOfANumberOrALabel(t *testing.T) {
 	targets := map[*enginetest.Engine][]string{
 		postgres: {"CREATE TYPE size AS ENUM ('S', 'M')", "CREATE TABLE t (id int PRIMARY KEY, size size, day date, code varchar(3))"},
@@ -98,6 +108,31 @@ func TestMariaDBSetsWithHiddenLabels(t *testing.T) {
 	p.Source.Exec(create, "INSERT INTO t SELECT CONCAT('😀', n % 4, ',😀', n + 3), n, 0 FROM numbers")
 	p.Target.Exec(create)
 	followsKeys(p, "SELECT * FROM t")
+}
+
+func TestMariaDBFindsKeysWithAnEnumInAnySegment(t *testing.T) {
+	p := newPair(t, mariadb, sqlite).With("--segment-rows", "100")
+	fillNumbers(p.Source, 200)
+	p.Source.Exec("CREATE TABLE t (g varbinary(4), k enum('z', 'b', 'a'), n int, v int, PRIMARY KEY (g, k, n))", "INSERT INTO t SELECT IF(n <= 90, 'A', 'B'), 'b', n, 0 FROM numbers")
+	p.Sync(counts{Inserted: 200})
+	p.Source.Exec("UPDATE t SET v = 1 WHERE n IN (39, 93)")
+	p.Sync(counts{Updated: 2})
+	p.Target.Yields("SELECT n FROM t WHERE v = 1", row{"39"}, row{"93"})
+}
+
+func TestMariaDBCanCutTheKeyThatItIsGiven(t *testing.T) {
+	p := newPair(t, mysql, mariadb)
+	fillNumbers(p.Source, 60)
+	p.Source.Exec("CREATE TABLE t (k char(9) COLLATE utf8mb4_0900_as_cs, n int, v int, PRIMARY KEY (k, n))", `INSERT INTO t SELECT ELT(1 + n % 3, 'a', 'a\t', 'b'), n, 0 FROM numbers`)
+	followsKeys(p, "SELECT * FROM t")
+}
+
+func TestRefusalNamesAZeroDateInAKey(t *testing.T) {
+	p := newPair(t, mariadb, mysql).With("--deletes", "keep")
+	p.Source.Exec("CREATE TABLE t (day date PRIMARY KEY)", "INSERT INTO t VALUES ('2024-07-01')")
+	p.Sync(counts{Inserted: 1})
+	p.Source.Exec("INSERT INTO t VALUES ('0000-00-00')")
+	p.Refused("0000-00-00", "column day", "zero_dates")
 }
 
 func TestRefusalNamesTheColumnThatAnEncodingCannotHold(t *testing.T) {

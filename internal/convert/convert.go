@@ -28,6 +28,8 @@ type Mapping struct {
 	clock Clock
 	// copied fields pass unread, shifted ones are moved by the clock, and trimmed ones lose their padding.
 	copied, shifted, trimmed []bool
+	// floats are the target's columns whose fields are the bits of a float.
+	floats []bool
 	// sameness has the rule by which each column's stored values are equal to the source's.
 	sameness []sameness
 	// warned has a bit for each change of which a column has been warned.
@@ -57,6 +59,8 @@ func NewMapping(tables Tables, source, target []engine.Column, key []int, clock 
 		trimmed := source[i].Type.Padded && !takesPadding(target[i], source[i].Type.Size)
 		m.shifted, m.trimmed = append(m.shifted, shifted), append(m.trimmed, trimmed)
 		m.copied = append(m.copied, !shifted && !trimmed && target[i].Codec.Takes(source[i].Codec))
+		stored, plain := target[i].Codec.(value.Type)
+		m.floats = append(m.floats, plain && stored.Kind == value.Float)
 		m.sameness = append(m.sameness, m.samenessOf(i))
 	}
 	return m
@@ -137,7 +141,7 @@ func (c *Converter) Row(source value.Row) (value.Packed, uint64, error) {
 			return nil, 0, c.Misfit(c.Source, source, i, fmt.Errorf("the value has %d bytes, over the limit of 1 GiB", len(field)))
 		}
 		if field != nil && c.copied[i] {
-			row = row.Append(field)
+			row = row.Append(c.plain(i, field))
 			continue
 		}
 		var err error
@@ -147,6 +151,14 @@ func (c *Converter) Row(source value.Row) (value.Packed, uint64, error) {
 	}
 	c.row = row
 	return row, c.hash(row), nil
+}
+
+// plain gives a field of the target in the one form that its value has.
+func (m *Mapping) plain(column int, field []byte) []byte {
+	if !m.floats[column] {
+		return field
+	}
+	return value.PlainFloat(field)
 }
 
 func (c *Converter) hash(row value.Packed) uint64 {
@@ -166,7 +178,7 @@ func (c *Converter) appendField(dst value.Packed, i int, field []byte) (value.Pa
 	case field == nil && !c.Target[i].Nullable:
 		return dst, errNull
 	case field == nil || c.copied[i]:
-		return dst.Append(field), nil
+		return dst.Append(c.plain(i, field)), nil
 	}
 	if err := c.Source[i].Codec.Decode(field, &c.value); err != nil {
 		if errors.Is(err, value.ErrBlank) {

@@ -59,6 +59,7 @@ func (c *Converter) AppendWritten(dst value.Packed, column int, field []byte) (v
 
 // AppendStored packs a target's field as AppendWritten would a source's field that is equal to it.
 func (c *Converter) AppendStored(dst value.Packed, column int, field []byte) value.Packed {
+	field = c.plain(column, field)
 	if field == nil || c.sameness[column] == asStored || c.Target[column].Codec.Decode(field, &c.value) != nil || !c.asSourceHasIt(column) {
 		return dst.Append(field)
 	}

@@ -193,10 +193,14 @@ func (r Reader) unmarked(ctx context.Context, session engine.Session, from engin
 	return session.Query(ctx, from, r.Columns, visit)
 }
 
-// Fetch reads the rows with exactly these keys.
+// Fetch reads the rows with exactly these keys. If the range is one of keys, they must be within it.
 func (r Reader) Fetch(ctx context.Context, session engine.Session, keys *value.Keys, visit Visitor) error {
 	if r.Local != nil {
 		return r.fetchLocally(ctx, keys, visit)
+	}
+	// A key says by itself which range of keys it is in, and MariaDB may miss rows when it is told both.
+	if r.By == nil {
+		r.Range = segment.Range{}
 	}
 	// The window and the range need arguments too.
 	size := min((r.Dialect.Traits().MostArgs-2)/len(r.Key)-8, mostKeysAtOnce)

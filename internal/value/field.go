@@ -25,6 +25,8 @@ func (t Type) Append(dst []byte, v *Value) ([]byte, Change, error) {
 	}
 	n := v.Int
 	switch {
+	case t.Kind == Float && math.IsNaN(v.Float):
+		return append(dst, plainNaN(t.Size)...), change, nil
 	case t.Kind == Float && t.Size == 4:
 		n = int64(math.Float32bits(float32(v.Float)))
 	case t.Kind == Float:
@@ -39,6 +41,24 @@ func (t Type) Append(dst []byte, v *Value) ([]byte, Change, error) {
 		dst = binary.BigEndian.AppendUint16(dst, uint16(v.Nanos))
 	}
 	return dst, change, nil
+}
+
+// plainNaN is the field of the NaN that a server reads from text.
+func plainNaN(size int) []byte {
+	if size == 4 {
+		return []byte("\x7f\xc0\x00\x00")
+	}
+	return []byte("\x7f\xf8\x00\x00\x00\x00\x00\x00")
+}
+
+// PlainFloat gives a float's field with the same bits for every NaN. A sign or a payload
+// makes no other value of it, and is lost in a load by text.
+func PlainFloat(field []byte) []byte {
+	single := len(field) == 4 && math.IsNaN(float64(math.Float32frombits(binary.BigEndian.Uint32(field))))
+	if single || (len(field) == 8 && math.IsNaN(math.Float64frombits(binary.BigEndian.Uint64(field)))) {
+		return plainNaN(len(field))
+	}
+	return field
 }
 
 const nanosWidth = 2

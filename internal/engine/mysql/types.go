@@ -174,7 +174,8 @@ func (d dialect) Adapt(column engine.Column, key bool) engine.Column {
 	}
 	if own.collation != "" && ((key && !own.primary) || !d.hasCollation(own)) {
 		own.charset, own.collation, own.octets = "utf8mb4", d.exactCollation(), own.length*bytesPerCharacter
-		if own.name == "varchar" || own.isLong() {
+		// MariaDB's ranges miss some rows of a CHAR in that collation.
+		if own.name == "varchar" || own.isLong() || (own.name == "char" && key && d.maria) {
 			own = d.nearest(column.Type, key)
 		}
 	}
