@@ -158,6 +158,19 @@ need_mysql() {
 		fail "the tests need MySQL 8.4; install micromamba, or put the server's mysqld in $tools_dir/mysql-server/bin, and run this again"
 }
 
+# The test of schemas reads tables with the servers' own clients. psql comes with its server.
+need_clients() {
+	have mariadb ||
+		install_from_debian mariadb-client-core ||
+		fail "the tests need MariaDB's client; install it (sudo apt-get install mariadb-client-core) and run this again"
+	[[ -x $tools_dir/mysql-client/bin/mysql ]] ||
+		install_from_conda mysql-client=8.4 "$tools_dir/mysql-client" ||
+		fail "the tests need MySQL's client; install micromamba, or put its mysql in $tools_dir/mysql-client/bin, and run this again"
+	have sqlite3 ||
+		install_from_debian sqlite3 ||
+		fail "the tests need SQLite's shell; install it (sudo apt-get install sqlite3) and run this again"
+}
+
 # Its development server is a whole Temporal in one process.
 need_temporal() {
 	have temporal || [[ -x $tools_dir/temporalio-cli/bin/temporal ]] ||
