@@ -18,6 +18,7 @@ func TestPostgresLog(t *testing.T) {
 		"changed publication":             changedPublication,
 		"partitions":                      loggedPartitions,
 		"traded keys":                     tradedKeys,
+		"first checksum, with an end":     firstChecksumKeepsToUntil,
 		"large value, reused key":         largeValueUnderReusedKey,
 		"large values in a history":       largeValuesInHistory,
 		"large value, another writer":     largeValueOverwritten,
@@ -134,6 +135,21 @@ func tradedKeys(p *enginetest.Pair) {
 	}
 }
 
+func clockOf(db *enginetest.DB) string {
+	return db.List(`SELECT to_char(clock_timestamp() AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`)[0]
+}
+
+// A ledger from before there were checksums is like one that was kept without.
+func firstChecksumKeepsToUntil(p *enginetest.Pair) {
+	p.Source.Create(items, itemRows(1, 3)...)
+	p.With("--verify", "count").Sync(counts{Inserted: 3})
+	p.Source.Exec("UPDATE items SET qty = 50 WHERE id = 1")
+	until := clockOf(p.Source)
+	p.Source.Exec("UPDATE items SET qty = 50 WHERE id > 1")
+	p.With("--until", until).Sync(counts{Updated: 1})
+	p.Follow(counts{Updated: 2})
+}
+
 // The first window must ask the source for a value, when another row has taken the key.
 func largeValueUnderReusedKey(p *enginetest.Pair) {
 	p = p.With("--where", "qty > 0")
@@ -141,7 +157,7 @@ func largeValueUnderReusedKey(p *enginetest.Pair) {
 	p.Source.Exec(fillLarge)
 	p.Sync(counts{})
 	p.Source.Exec("UPDATE items SET qty = 1")
-	until := p.Source.List(`SELECT to_char(clock_timestamp() AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`)[0]
+	until := clockOf(p.Source)
 	p.Source.Exec("UPDATE items SET qty = 2 WHERE id = 2", "UPDATE items SET id = id + 10", "INSERT INTO items VALUES (1, 'other', 1), (2, 'other', 1)")
 	p.With("--until", until).Follow(counts{Inserted: 2})
 	p.Follow(counts{Inserted: 2})

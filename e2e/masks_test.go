@@ -236,3 +236,20 @@ func TestLoggedRejectsHoldNoMaskedKey(t *testing.T) {
 	masking.Rejecting(counts{Inserted: 2}, 0)
 	p.Target.HasRejects()
 }
+
+func TestMaskLeavesNoEarlierValue(t *testing.T) {
+	const history = "to: {connection: dst, mode: history}"
+	for name, c := range map[string]struct{ before, after, more string }{
+		"over a computation": {`{derive: {ssn: "trim(ssn)"}}`, `{derive: {ssn: "hmac(ssn, 'k')"}}`, history},
+		"in another column":  {`{derive: {tag: ssn}}, {drop: ssn}`, `{derive: {sum: "md5(ssn)"}}, {derive: {tag: "left(sum, 8)"}}, {drop: [ssn, sum]}`, history},
+		"of a rejected row":  {castVisits, `{derive: {ssn: "left(md5(ssn), 8)"}}, ` + castVisits, "rejects: {max: 5}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, sqlite, sqlite)
+			createPatients(p.Source)
+			patientsJob(p, c.before, c.more).Run("sync")
+			p.Source.Exec("UPDATE patients SET visits = 'n/a' WHERE id = 1")
+			patientsJob(p, c.after, c.more).Refused("earlier values", "clear them with")
+		})
+	}
+}

@@ -43,7 +43,7 @@ func TestMySQLWarningsFailARead(t *testing.T) {
 		p.With("--table", "joined", "--key", "id").Sync(counts{Inserted: 1})
 		p.Target.Yields("SELECT length(codes) FROM joined", row{"1400000"})
 
-		p.With("--table", "t", "--where", "BINARY code = '7' && id > 0").Sync(counts{Inserted: 1})
+		p.With("--table", "t", "--where", "BINARY code = _utf8'7' && id > 0").Sync(counts{Inserted: 1})
 	})
 }
 

@@ -180,3 +180,40 @@ func TestDatabaseThatTheURLDoesNotName(t *testing.T) {
 		live.Holds(items, row{"1", "ours", "2"})
 	})
 }
+
+func TestChildThatIsCommittedDuringThePublish(t *testing.T) {
+	waiting := map[*enginetest.Engine]string{
+		postgres: "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+		mariadb:  "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND time > 0 AND info LIKE '%rf_staged%' AND id <> CONNECTION_ID()",
+	}
+	waiting[mysql] = waiting[mariadb]
+	for engine, query := range waiting {
+		t.Run(engine.Name, func(t *testing.T) {
+			p := newPair(t, sqlite, engine)
+			p.Target.Create(items)
+			p.Seed(items, itemRows(1, 3)...)
+			p.Target.Create(parts.Constrained("FOREIGN KEY (item) REFERENCES items (id) ON DELETE CASCADE"))
+			p.Source.Exec("DELETE FROM items WHERE id = 2")
+			other, err := p.Target.SQL.BeginTx(t.Context(), nil)
+			must(t, err)
+			_, err = other.ExecContext(t.Context(), "INSERT INTO parts VALUES (1, 2)")
+			must(t, err)
+			run := start(t, p.Args("sync"))
+			enginetest.Await(t, "the run to wait for the parent", func() bool { return len(p.Target.List(query)) > 0 })
+			must(t, other.Commit())
+			run.wait().Failed(t, "cascade", "parts")
+			p.Target.Holds(parts, row{"1", "2"})
+		})
+	}
+}
+
+func TestConflictClauseDeletesNothing(t *testing.T) {
+	p := newPair(t, sqlite, sqlite).With("--scope", "id < 100")
+	p.Source.Create(items, itemRows(1, 2)...)
+	p.Target.Create(items.Constrained("UNIQUE (name) ON\nCONFLICT REPLACE"), row{"100", "theirs", "0"})
+	p.Sync(counts{Inserted: 2})
+	p.Source.Insert(items, row{"3", "theirs", "0"})
+	p.Refused("UNIQUE", "name")
+	p.Source.Exec("DELETE FROM items WHERE id = 3", "UPDATE items SET name = 'theirs' WHERE id = 2")
+	p.Refused("UNIQUE", "name")
+}

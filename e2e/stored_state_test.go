@@ -15,15 +15,21 @@ import (
 	"github.com/rowferry/rowferry/internal/testdb"
 )
 
+// restore puts a stored file in the place of a SQLite database.
+func restore(t *testing.T, db *enginetest.DB, path string) {
+	t.Helper()
+	stored, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(strings.TrimPrefix(db.URL, "sqlite:"), stored, 0o600))
+}
+
 // Each file in testdata is a target as a released format left it, after a first
 // load and one more sync. They are never made again: every later version must
 // carry on from them without reading all rows or rebuilding the ledger.
 func TestStoredStateOfEveryFormatOpens(t *testing.T) {
 	each(t, []string{"format1"}, func(t *testing.T, format string) {
 		p := newPair(t, sqlite, sqlite).Detecting(enginetest.Hash)
-		stored, err := os.ReadFile("testdata/" + format + "/target.db")
-		must(t, err)
-		must(t, os.WriteFile(strings.TrimPrefix(p.Target.URL, "sqlite:"), stored, 0o600))
+		restore(t, p.Target, "testdata/"+format+"/target.db")
 		p.Source.Exec("CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT, qty INTEGER)")
 		p.Source.Insert(items, itemRows(1, 100)...)
 		p.Source.Update(items, row{"30", "layered", "0"}, row{"90", "changed since", "0"})
@@ -42,11 +48,8 @@ func interruptedRelease(t *testing.T) *enginetest.Pair {
 	t.Helper()
 	const folder = "testdata/format1_interrupted/"
 	p := newPair(t, sqlite, sqlite)
-	for name, db := range map[string]*enginetest.DB{"source.db": p.Source, "target.db": p.Target} {
-		stored, err := os.ReadFile(folder + name)
-		must(t, err)
-		must(t, os.WriteFile(strings.TrimPrefix(db.URL, "sqlite:"), stored, 0o600))
-	}
+	restore(t, p.Source, folder+"source.db")
+	restore(t, p.Target, folder+"target.db")
 	job, err := os.ReadFile(folder + "job.yaml")
 	must(t, err)
 	return p.JobFile(strings.NewReplacer("${SOURCE_URL}", p.Source.URL, "${TARGET_URL}", p.Target.URL).Replace(string(job)))
@@ -100,6 +103,16 @@ func TestASwapOfTheReleaseIsRolledBack(t *testing.T) {
 	p.Target.Holds(items.Named("swapped"), itemRows(1, 100)...)
 }
 
+// The release swapped rows 2 and 3 from 1 to 2 with this window, and then found nothing to do in one from May.
+func TestASwapOfTheReleaseIsRolledBackInItsOwnWindow(t *testing.T) {
+	p := newPair(t, sqlite, sqlite)
+	restore(t, p.Target, "testdata/format1_windowed/target.db")
+	p.Target.Exec("UPDATE events SET qty = 9 WHERE id = 1")
+	p.Job("\n  events:\n    from: {connection: src, table: events}\n    window: {column: day, since: 2024-01-01}\n    to: {connection: dst, mode: swap}").
+		Run("rollback").Succeeded(t)
+	p.Target.Yields("SELECT id, qty FROM events", row{"1", "9"}, row{"2", "1"}, row{"3", "1"})
+}
+
 // restoredBinlog starts a server whose log begins with a stored file.
 func restoredBinlog(t *testing.T, path string) *enginetest.Engine {
 	t.Helper()
@@ -125,9 +138,7 @@ func TestStoredPositionsAndRunsOpen(t *testing.T) {
 	p.Source.Exec("SET STATEMENT sql_log_bin = 0 FOR CREATE DATABASE shop COLLATE utf8mb4_bin",
 		"SET STATEMENT sql_log_bin = 0 FOR CREATE TABLE shop.items (id int PRIMARY KEY, name text, qty int)",
 		"SET STATEMENT sql_log_bin = 0 FOR INSERT INTO shop.items VALUES (1, 'one', 12), (3, 'three', 3)")
-	stored, err := os.ReadFile(folder + "target.db")
-	must(t, err)
-	must(t, os.WriteFile(strings.TrimPrefix(p.Target.URL, "sqlite:"), stored, 0o600))
+	restore(t, p.Target, folder+"target.db")
 	job, err := os.ReadFile(folder + "job.yaml")
 	must(t, err)
 	shop := withURL(t, p.Source, func(u *url.URL) { u.Path = "/shop" })
@@ -184,4 +195,15 @@ func TestEveryKindOfDamagedStateIsRebuilt(t *testing.T) {
 	for _, command := range []string{"sync", "check", "reset"} {
 		p.Target.Untouched(func() { p.Run(command).Failed(t, "state of format", "upgrade rowferry") })
 	}
+}
+
+func TestAnotherSourceIsRefusedTheReleasesTableEachTime(t *testing.T) {
+	p := newPair(t, sqlite, sqlite)
+	restore(t, p.Target, "testdata/format1/target.db")
+	p.Source.Exec("CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT, qty INTEGER)")
+	p.Source.Insert(items, itemRows(1, 100)...)
+	p.Source.Exec("UPDATE items SET name = 'other'")
+	p.Refused("--new-source")
+	p.Refused("--new-source")
+	p.With("--new-source").Converge(counts{Inserted: 1, Updated: 99}, items)
 }

@@ -29,6 +29,8 @@ type Column struct {
 	Declared string     `json:"declared"`
 	Type     value.Type `json:"type"`
 	Nullable bool       `json:"nullable,omitempty"`
+	// Hashed is set if a step makes it from a hash.
+	Hashed bool `json:"hashed,omitempty"`
 }
 
 // Change is a column to add, if Old is nil, or else to alter.
@@ -63,7 +65,9 @@ type Finding struct {
 	Withheld []Withheld
 	// Overwritten are the target's columns that had the source's values, and that a step now makes.
 	Overwritten []engine.Column
-	Notices     []string
+	// Hashed are those that a step made already, and now makes from a hash.
+	Hashed  []engine.Column
+	Notices []string
 }
 
 // Withheld is a target's column whose values the source has, and the job does not want there.
@@ -89,8 +93,12 @@ func (c Comparison) Find() (f Finding, err error) {
 		return f, err
 	}
 	for _, now := range c.Now.Columns {
-		if old, stored := find(written, now.Name), c.stored(now.Name); old != nil && stored != nil && old.From != "" && now.From == "" {
+		switch old, stored := find(written, now.Name), c.stored(now.Name); {
+		case old == nil || stored == nil:
+		case old.From != "" && now.From == "":
 			f.Overwritten = append(f.Overwritten, *stored)
+		case now.Hashed && !old.Hashed:
+			f.Hashed = append(f.Hashed, *stored)
 		}
 	}
 	for _, name := range c.Now.Withheld {

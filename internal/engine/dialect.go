@@ -37,6 +37,8 @@ type Dialect interface {
 	Remainder(expression string, divisor int) string
 	Update(join Join, set []Assignment) string
 	Delete(join Join) string
+	// Lock spells a statement after which no other session can give the joined rows a child. It is empty if none can anyway.
+	Lock(join Join) string
 }
 
 // Traits are the limits and abilities of an engine.
@@ -94,6 +96,8 @@ type Join struct {
 	Target, Staged string
 	// Only leaves out the rows of the target's heirs.
 	Only bool
+	// ResolvesConflicts is the target's.
+	ResolvesConflicts bool
 	// TargetKey and StagedKey are qualified columns that must be equal.
 	TargetKey, StagedKey []string
 	// StagedWhere and TargetWhere select rows; TargetWhere may be empty.
@@ -155,7 +159,12 @@ func (Standard) Update(join Join, set []Assignment) string {
 }
 
 // Delete implements Dialect.
-func (Standard) Delete(join Join) string {
-	staged := "SELECT " + strings.Join(join.StagedKey, ", ") + " FROM " + join.Staged + " WHERE " + join.StagedWhere
-	return "DELETE FROM " + join.from() + " WHERE " + And(Tuple(join.TargetKey)+" IN ("+staged+")", join.TargetWhere)
+func (Standard) Delete(join Join) string { return "DELETE" + join.targetRows() }
+
+// Lock implements Dialect.
+func (Standard) Lock(join Join) string { return "SELECT 1" + join.targetRows() + " FOR UPDATE" }
+
+func (j Join) targetRows() string {
+	staged := "SELECT " + strings.Join(j.StagedKey, ", ") + " FROM " + j.Staged + " WHERE " + j.StagedWhere
+	return " FROM " + j.from() + " WHERE " + And(Tuple(j.TargetKey)+" IN ("+staged+")", j.TargetWhere)
 }

@@ -33,6 +33,8 @@ type Table struct {
 	References []Reference
 	// Reacts is set if triggers or rules may run when we write, also if the catalog may be hiding them.
 	Reacts bool
+	// ResolvesConflicts is set if a constraint asks the server to replace or skip a row, where others refuse it.
+	ResolvesConflicts bool
 	// Triggers names those that the catalog shows, as in "trigger stamp" or "rule redirect".
 	Triggers []string
 	// Heirs are the tables that inherit from this one, directly or not. Partitions are not among them.

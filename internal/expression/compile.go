@@ -19,9 +19,9 @@ type compiler struct {
 	state   *state
 	depth   int
 
-	reads                map[int]*node
-	params               []engine.Param
-	usesStart, usesToday bool
+	reads                        map[int]*node
+	params                       []engine.Param
+	usesStart, usesToday, hashes bool
 	// hashing counts the hash functions whose arguments are being compiled.
 	hashing int
 	// digits is the most that a column, literal or to_decimal has.

@@ -36,6 +36,8 @@ type Program struct {
 	Reads []int
 	// UsesStart and UsesToday say that the result depends on Env.Started, or on its date.
 	UsesStart, UsesToday bool
+	// Hashes is set if it calls md5, sha256 or hmac.
+	Hashes bool
 	// Params are those that it names, in order of their first use.
 	Params []engine.Param
 
@@ -87,7 +89,7 @@ func compileAs(tokens []token, bars string, columns []engine.Column, env Env) (*
 	if err != nil {
 		return nil, err
 	}
-	p.Params = c.params
+	p.Params, p.Hashes = c.params, c.hashes
 	p.Type, p.Nullable = root.Type, root.nullable
 	p.Reads, p.UsesStart, p.UsesToday = slices.Sorted(maps.Keys(c.reads)), c.usesStart, c.usesToday
 	return p, nil

@@ -26,7 +26,7 @@ func (s site) hmac(args []*node) (*node, error) {
 
 // digest hashes binary as it is and anything else as its text, and spells the sum in hexadecimal.
 func (s site) digest(n *node, digest hash.Hash) *node {
-	if n.Kind != value.Bytes {
+	if s.hashes = true; n.Kind != value.Bytes {
 		n = s.convert(n, value.Text)
 	}
 	var sum []byte

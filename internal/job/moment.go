@@ -43,6 +43,9 @@ var (
 	dateMathPattern = regexp.MustCompile(`^(?i:now)(?:` + dateStepSyntax + `)*$`)
 )
 
+// IsRelative reports whether it depends on when it is resolved.
+func (m Moment) IsRelative() bool { return m.kind == dateMath }
+
 // parseMoment reads a date, a date and time with or without an offset, or
 // date math.
 func parseMoment(text string) (Moment, error) {

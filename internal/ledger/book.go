@@ -157,7 +157,10 @@ func (b *Book) open(stored map[int64]Header, wanted []Header) []*Ledger {
 	ledgers := make([]*Ledger, len(wanted))
 	for i, want := range wanted {
 		ledger := &Ledger{Header: stored[want.ID()], Stored: stored[want.ID()], store: &tables{Book: b, stream: want.ID()}}
-		ledger.Subject, ledger.Source, ledger.Origin = want.Subject, want.Source, want.Origin
+		// A table's rows are its former source's until the new one's are published.
+		if ledger.Subject = want.Subject; ledger.Phase != Settled {
+			ledger.Source, ledger.Origin = want.Source, want.Origin
+		}
 		for id, other := range stored {
 			if other.Table == want.Table {
 				ledger.LastSeq = max(ledger.LastSeq, other.LastSeq)

@@ -21,7 +21,7 @@ func (m *merger) refuseCascadingDeletes(ctx context.Context, all []*merger) erro
 	}
 	m.cascadesChecked = true
 	for _, reference := range m.table().References {
-		if !reference.OnDelete || engine.IsOwn(reference.Child) {
+		if !reference.OnDelete || m.mayChange(reference.Child) {
 			continue
 		}
 		// Only in a cycle has a child not had its deletes yet. The cascade then takes them, and may go on from there.
@@ -31,7 +31,7 @@ func (m *merger) refuseCascadingDeletes(ctx context.Context, all []*merger) erro
 				return err
 			}
 		}
-		key, err := m.firstParent(ctx, reference, m.Stage.Is(staged, stage.Delete), "", children, stage.Delete)
+		key, err := m.firstParent(ctx, reference, m.join(stage.Delete), "", children, stage.Delete)
 		if key != "" {
 			return fmt.Errorf("deleting key %s would cascade to rows of %s that this run does not delete; "+
 				"sync that table in the same run, delete those rows yourself, or keep the parent with --deletes keep or soft", key, reference.Child)
@@ -47,14 +47,14 @@ func (m *merger) refuseCascadingDeletes(ctx context.Context, all []*merger) erro
 func (m *merger) refuseCascadingUpdates(ctx context.Context, all []*merger) error {
 	for _, reference := range m.table().References {
 		positions := m.positions(reference.ParentColumns)
-		mayChange := m.rekeys > 0 || (m.Updates > 0 && len(m.updatable(positions)) > 0)
-		if !reference.OnUpdate || engine.IsOwn(reference.Child) || len(positions) == 0 || !mayChange || m.style().Repeats() {
+		updated := m.rekeys > 0 || (m.Updates > 0 && len(m.updatable(positions)) > 0)
+		if !reference.OnUpdate || m.mayChange(reference.Child) || len(positions) == 0 || !updated || m.style().Repeats() {
 			continue
 		}
 		children := slices.DeleteFunc(writersOf(all, reference.Child), func(child *merger) bool {
 			return child.Updates+child.rekeys+child.Deletes == 0 || child.style().Repeats() || len(child.Target.Key) == 0
 		})
-		key, err := m.firstParent(ctx, reference, m.Stage.Is(staged, stage.Update, rekey), m.differing(positions), children, stage.Update, stage.Delete, rekey)
+		key, err := m.firstParent(ctx, reference, m.join(stage.Update, rekey), m.differing(positions), children, stage.Update, stage.Delete, rekey)
 		if key != "" {
 			return fmt.Errorf("updating %s of key %s would cascade to rows of %s that this run does not write; sync that table in the same run, or make this change yourself",
 				strings.Join(reference.ParentColumns, " and "), key, reference.Child)
@@ -66,13 +66,18 @@ func (m *merger) refuseCascadingUpdates(ctx context.Context, all []*merger) erro
 	return nil
 }
 
+// mayChange reports whether a cascade may reach any of a table's rows.
+func (m *merger) mayChange(table engine.TableName) bool {
+	return engine.IsOwn(table) || slices.Contains(m.SyncedLater, table)
+}
+
 func writersOf(all []*merger, table engine.TableName) []*merger {
 	return slices.DeleteFunc(slices.Clone(all), func(m *merger) bool { return m.table().Name != table })
 }
 
 // firstParent gives a key among some staged rows whose target row meets a condition, and has a child
 // that none of the child's writers has staged for one of some operations.
-func (m *merger) firstParent(ctx context.Context, reference engine.Reference, among, condition string, writers []*merger, ops ...stage.Op) (string, error) {
+func (m *merger) firstParent(ctx context.Context, reference engine.Reference, parents engine.Join, condition string, writers []*merger, ops ...stage.Op) (string, error) {
 	const alias = "rf_child"
 	cannotTell := func(reason error) error {
 		return fmt.Errorf("a foreign key of table %s passes changes on to it, and its rows cannot be checked for that: %w", reference.Child, reason)
@@ -84,6 +89,12 @@ func (m *merger) firstParent(ctx context.Context, reference engine.Reference, am
 	}
 	hasChild := "EXISTS (SELECT 1 FROM " + engine.QuoteTable(m.dialect, reference.Child) + " " + alias + engine.Where(tests...) + ")"
 
+	// Otherwise a child that another program commits after this check would be reached unseen.
+	if lock := m.dialect.Lock(parents); lock != "" {
+		if err := engine.ExecAll(ctx, m.conn, lock); err != nil {
+			return "", err
+		}
+	}
 	child, err := engine.DescribeOne(ctx, m.conn, reference.Child)
 	if err != nil {
 		return "", cannotTell(err)
@@ -92,7 +103,7 @@ func (m *merger) firstParent(ctx context.Context, reference engine.Reference, am
 	if hidden {
 		hasChild = ""
 	}
-	key, err := m.firstKey(ctx, engine.Where(among, m.matching(engine.And(condition, hasChild))))
+	key, err := m.firstKey(ctx, engine.Where(parents.StagedWhere, m.matching(engine.And(condition, hasChild))))
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%w; this user needs SELECT on that table", cannotTell(err))

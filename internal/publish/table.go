@@ -28,6 +28,8 @@ type Table struct {
 	TargetOnly []engine.Column
 	// Triggers names those that writing the rows sets off.
 	Triggers []string
+	// SyncedLater are tables that the run goes on to make equal to their sources, whatever a cascade does to them.
+	SyncedLater []engine.TableName
 	// The numbers of staged rows. Without a key, Inserts replace all of the
 	// target's rows, of which there are Deletes.
 	Inserts, Updates, Deletes int64
@@ -103,7 +105,8 @@ func (m *merger) updatable(positions []int) []int {
 
 func (m *merger) join(ops ...stage.Op) engine.Join {
 	return engine.Join{
-		Target: m.quoted(), Only: m.table().Only, TargetKey: m.targetColumns(m.quoted(), m.Target.Key), TargetWhere: engine.UserSQL(m.Target.Where),
+		Target: m.quoted(), Only: m.table().Only, ResolvesConflicts: m.table().ResolvesConflicts,
+		TargetKey: m.targetColumns(m.quoted(), m.Target.Key), TargetWhere: engine.UserSQL(m.Target.Where),
 		Staged: m.Stage.Quoted() + " " + staged, StagedKey: m.stagedColumns(staged, m.Target.Key), StagedWhere: m.Stage.Is(staged, ops...),
 	}
 }

@@ -76,9 +76,12 @@ func (m *merger) checkWritten(ctx context.Context, suspects []string) error {
 	case stored[0].Rows != wanted[0].Rows:
 		what = fmt.Sprintf("left %d rows under the keys of the %d that this run wrote", stored[0].Rows, wanted[0].Rows)
 	}
-	return fmt.Errorf("%s %s, so nothing was published; publish without triggers with --triggers skip, or leave such a column to the target with a drop step",
-		strings.Join(slices.Compact(suspects), " or "), what)
+	return fmt.Errorf("%s %s, so nothing was published; %s", strings.Join(slices.Compact(suspects), " or "), what, TriggerRemedy)
 }
+
+// TriggerRemedy says what to do about a trigger that changes the rows of a stream.
+const TriggerRemedy = "publish without triggers with --triggers skip, or leave what they set to the target: " +
+	"a table with --exclude, a column with a drop step and one run with --schema ignore"
 
 // finalRows spells a test that a staged row is now its key's current one in the target.
 func (m *merger) finalRows() string {

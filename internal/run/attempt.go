@@ -43,6 +43,8 @@ type attempt struct {
 	unfit, wasUnfit map[ledger.Subject]string
 	// draining is set if changes from the logs are published ahead of a comparison.
 	draining bool
+	// syncedLater are the tables that a cascade may reach, since a later wave makes all of them right.
+	syncedLater []engine.TableName
 	// removed is the outcome of a reset.
 	removed []Result
 }

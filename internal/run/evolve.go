@@ -20,6 +20,7 @@ func (s *stream) shape() drift.Shape {
 	shape := drift.Shape{Origin: digest(fmt.Sprintln(s.sourceName, s.From.Query)), Key: append([]string(nil), engine.Map(s.key, s.nameInTarget)...)}
 	for out, column := range s.shaped.Columns {
 		described := drift.Column{Name: s.nameInTarget(column.Name), Declared: column.Declared, Type: column.Type, Nullable: column.Nullable}
+		described.Hashed = s.steps != nil && s.steps.Hashed(out)
 		if in, altered := s.originOf(out); in >= 0 && !altered {
 			described.From = s.input.table.Columns[in].Name
 		}

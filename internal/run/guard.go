@@ -82,7 +82,7 @@ func refuseToLose(ctx context.Context, conn engine.Conn, table engine.TableName,
 		}
 		if filled {
 			return fmt.Errorf("table %s has no key, so its rows are replaced whole, and the values of its own column %s would be lost; "+
-				"name a --key, or give those values up with --schema ignore", table, column.Name)
+				"name a --key, or give those values up with --schema ignore in every run", table, column.Name)
 		}
 	}
 	return nil

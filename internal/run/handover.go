@@ -101,7 +101,10 @@ func (s *stream) doubtTarget(ctx context.Context) (string, error) {
 	if following != nil && due {
 		following.inspected(s, time.Since(start))
 	}
-	if doubt := s.doubtRows(found, false); doubt != "" {
+	if !vouched && !s.trail.until.IsZero() && !found.grown && found.formerRows == header.Rows {
+		// A comparison is of now, and would take the table past the time that was asked for.
+		s.attempt.notices.say(fmt.Sprintf("%s: its rows are verified from now on; to check the present ones, run with --repair, which does not stop at until", s.subject.Table))
+	} else if doubt := s.doubtRows(found, false); doubt != "" {
 		return doubt, nil
 	}
 	header.Rows, header.Checksum = found.rows, found.checksum

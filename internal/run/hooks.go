@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/rowferry/rowferry/internal/engine"
 )
@@ -100,20 +101,26 @@ func runHooks(ctx context.Context, conn engine.Conn, hooks []hook) error {
 func (a *attempt) runAfter(ctx context.Context) error {
 	for _, streams := range byTarget(a.streams, func(s *stream) bool { return s.ledger.AfterDue }) {
 		err := a.target.pool.With(ctx, func(conn engine.Conn) error {
-			err := runHooks(ctx, conn, streams[0].after)
+			baselines, err := takeBaselines(ctx, conn, slices.Concat(a.streams, a.earlierStreams()))
+			if err == nil {
+				err = runHooks(ctx, conn, streams[0].after)
+			}
 			for _, s := range streams {
 				if s.ledger.AfterDue = false; err == nil {
 					err = s.ledger.Save(ctx, engine.Held{Conn: conn})
 				}
 			}
-			return err
+			if err != nil {
+				return fmt.Errorf("%w; the next run tries it again", err)
+			}
+			return reportDepartures(ctx, conn, baselines)
 		})
 		if err == nil {
 			continue
 		}
 		a.target.reconnect(a.target.Writers(), 1)
 		for _, s := range streams {
-			s.afterFailure = fmt.Errorf("the rows are published, but %w; the next run tries it again", err)
+			s.afterFailure = fmt.Errorf("the rows are published, but %w", err)
 		}
 	}
 	return nil

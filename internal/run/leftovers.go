@@ -9,6 +9,7 @@ import (
 	"github.com/rowferry/rowferry/internal/drift"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
+	"github.com/rowferry/rowferry/internal/ledger"
 	"github.com/rowferry/rowferry/internal/read"
 	"github.com/rowferry/rowferry/internal/retain"
 )
@@ -21,11 +22,19 @@ func (s *stream) checkLeftovers(ctx context.Context, found drift.Finding) error 
 			return err
 		}
 	}
-	// A merge rewrites all the rows, and so leaves nothing.
-	keepsRows := s.leavesRows() || s.style() != retain.Nothing || s.target.Mode == job.ModeSwap
+	// A merge rewrites all the rows, and so leaves nothing, unless it rejects some.
+	if !s.leavesRows() && s.style() == retain.Nothing && s.target.Mode != job.ModeSwap && s.MaxRejects == 0 {
+		return nil
+	}
+	for _, column := range found.Hashed {
+		// A ledger without a provenance is too old to say what was hashed, so the values may have been all along.
+		if err := s.checkLeftover(ctx, column, "hash", s.ledger.Stored.Provenance != ledger.Provenance{}); err != nil {
+			return err
+		}
+	}
 	for _, column := range found.Overwritten {
 		out, _ := engine.Match(column.Name, engine.Map(engine.Names(s.shaped.Columns), s.nameInTarget))
-		if !keepsRows || out < 0 || !s.replacesMasked(s.shaped.Columns[out].Name) {
+		if out < 0 || !s.replacesMasked(s.shaped.Columns[out].Name) {
 			continue
 		}
 		if err := s.checkLeftover(ctx, column, "overwrite", true); err != nil {
@@ -44,11 +53,11 @@ func (s *stream) checkLeftover(ctx context.Context, column engine.Column, verb s
 	if len(statements) == 0 || err != nil {
 		return err
 	}
-	text := fmt.Sprintf("the steps %s column %s, and the target would keep values of it; clear them with %s", verb, column.Name, strings.Join(statements, "; "))
+	text, remedy := fmt.Sprintf("the steps %s column %s, and the target would keep earlier values of it", verb, column.Name), strings.Join(statements, "; ")
 	if ours && s.target.Schema != job.SchemaIgnore {
-		return fmt.Errorf("table %s: %s; or run once with --schema ignore to keep them", s.subject.Table, text)
+		return fmt.Errorf("table %s: %s; if they may stay, run once with --schema ignore, and otherwise clear them with %s", s.subject.Table, text, remedy)
 	}
-	s.sayOfSchema(text + ", unless they are meant to stay")
+	s.sayOfSchema(text + "; unless they may stay, clear them with " + remedy)
 	return nil
 }
 

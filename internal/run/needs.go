@@ -19,7 +19,8 @@ func (r *run) inOrder(ctx context.Context, act action) ([]Result, error) {
 }
 
 func (r *run) attemptAll(ctx context.Context, act action) (attempts []*attempt) {
-	for _, wave := range r.waves(ctx) {
+	waves := r.waves(ctx)
+	for i, wave := range waves {
 		var ready []*job.Stream
 		for _, stream := range wave {
 			held := r.holdBack(stream, attempts)
@@ -27,9 +28,9 @@ func (r *run) attemptAll(ctx context.Context, act action) (attempts []*attempt) 
 				ready = append(ready, stream)
 			}
 		}
-		earlier := attempts
+		r.earlier, r.pending = attempts, routesOf(slices.Concat(waves[i+1:]...)...)
 		for _, a := range r.eachTarget(ctx, routesOf(ready...), act) {
-			a.forgiveMissing(earlier)
+			a.forgiveMissing()
 			attempts = append(attempts, a)
 		}
 	}
@@ -121,12 +122,12 @@ func (r *run) holdBack(stream *job.Stream, earlier []*attempt) (held []*attempt)
 }
 
 // forgiveMissing excuses a dry run that lacks a table which a real run would have created by now.
-func (a *attempt) forgiveMissing(earlier []*attempt) {
+func (a *attempt) forgiveMissing() {
 	missing, ok := errors.AsType[*naming.MissingError](a.failure)
 	if !ok || !a.DryRun {
 		return
 	}
-	for _, other := range earlier {
+	for _, other := range a.earlier {
 		if slices.ContainsFunc(other.streams, func(s *stream) bool { return s.existing == nil && engine.Matches(missing.Name, s.subject.Table) }) {
 			a.unchecked, a.failure, a.streams = fmt.Errorf("not checked, since table %s does not exist until the first sync", missing.Name), nil, nil
 			a.notices.say(fmt.Sprintf("%s: %v", a.routes[0].Name, a.unchecked))

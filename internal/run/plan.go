@@ -41,6 +41,11 @@ func (a *attempt) plan(ctx context.Context) error {
 	return nil
 }
 
+// rivals reports whether another stream of the same table may write the same rows.
+func (s *stream) rivals(other *stream) bool {
+	return other.subject.Scope == "" || s.subject.Scope == "" || other.subject == s.subject
+}
+
 func (s *stream) refuseRivals(rivals []*stream) error {
 	if s.From.IsTables() && s.from.Identity() == s.attempt.target.Identity() && s.sourceName == s.subject.Table {
 		return fmt.Errorf("table %s would be its own target; name another with --table %[1]s=TARGET, or with --table 'GLOB=SCHEMA.{table}' for several", s.sourceName)
@@ -49,7 +54,7 @@ func (s *stream) refuseRivals(rivals []*stream) error {
 		return nil
 	}
 	for _, rival := range rivals {
-		if rival.subject.Scope == "" || s.subject.Scope == "" || rival.subject == s.subject {
+		if s.rivals(rival) {
 			return fmt.Errorf("%s and %s would both write table %s; put {table} in the target's name, or give each stream a scope of its own",
 				rival.sourceName, s.sourceName, s.subject.Table)
 		}

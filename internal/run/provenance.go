@@ -57,7 +57,7 @@ func (a *attempt) refuseOtherSources(context.Context) error {
 func (s *stream) guardSource() error {
 	stored, found := s.ledger.Stored, s.outcome.Found
 	lost := found.Updated + found.Deleted
-	if s.mayChangeSource() || stored.Provenance != (ledger.Provenance{}) || stored.Origin == s.ledger.Origin || s.from.isFile() ||
+	if s.mayChangeSource() || stored.Provenance != (ledger.Provenance{}) || stored.Origin == s.wanted().Origin || s.from.isFile() ||
 		lost <= fewDeletes || 2*lost <= stored.Rows {
 		return nil
 	}

@@ -25,7 +25,8 @@ func (a batch) publish(ctx context.Context) error {
 		return err
 	}
 	due := slices.DeleteFunc(slices.Clone(a.streams), func(s *stream) bool {
-		return s.ledger.Phase == ledger.Settled && len(s.outcome.Attempts) == 0 && !s.restated && s.ledger.Provenance == s.provenance() && !s.relist &&
+		return s.ledger.Phase == ledger.Settled && len(s.outcome.Attempts) == 0 && !s.restated && !s.relist &&
+			s.ledger.Origin == s.wanted().Origin && s.ledger.Provenance == s.provenance() &&
 			s.ledger.Incomplete == s.outcome.Incomplete && reflect.DeepEqual(s.ledger.Shape, s.shape()) && len(s.ledger.Unfilled) == 0 &&
 			!s.usesLog() && s.ledger.Log == ledger.Bookmark{}
 	})
@@ -103,24 +104,24 @@ func (a batch) commit(ctx context.Context, conn engine.Conn, due []*stream) erro
 	}
 	created := where(a.streams, func(s *stream) bool { return s.existing == nil })
 	merged := where(a.streams, func(s *stream) bool { return s.existing != nil && !s.swapped })
+	write := func() error {
+		return inTurn(
+			// If one of these commits, against our will, the ledger must not go with it.
+			func() error { return a.runHooksWithin(ctx, conn, within) },
+			func() error { return eachOf(ctx, conn, due, (*stream).publishLedger) },
+			func() error { return merge(ctx, conn, a.target, created) },
+			// Indexes are built before any row that others may want is locked.
+			func() error {
+				return eachOf(ctx, conn, where(created, func(*stream) bool { return together }), (*stream).promote)
+			},
+			func() error { return a.mergeLive(ctx, conn, merged) })
+	}
 	var locked time.Time
 	err = conn.Transact(ctx, func() error {
 		return inTurn(
 			func() error {
-				return carrying(ctx, conn, merged, func() error {
-					return inTurn(
-						// If one of these commits, against our will, the ledger must not go with it.
-						func() error { return a.runHooksWithin(ctx, conn, within) },
-						func() error { return eachOf(ctx, conn, due, (*stream).publishLedger) },
-						func() error { return merge(ctx, conn, a.target, created) },
-						// Indexes are built before any row that others may want is locked.
-						func() error {
-							return eachOf(ctx, conn, where(created, func(*stream) bool { return together }), (*stream).promote)
-						},
-						func() error { return a.mergeLive(ctx, conn, merged) })
-				})
+				return a.withoutSideEffects(ctx, conn, merged, len(within) > 0, func() error { return carrying(ctx, conn, merged, write) })
 			},
-			func() error { return a.refuseSideEffects(ctx, conn, merged, len(within) > 0) },
 			func() error {
 				return eachOf(ctx, conn, where(merged, func(s *stream) bool { return slices.Contains(due, s) }), (*stream).tally, (*stream).saveRejects, (*stream).settle)
 			},

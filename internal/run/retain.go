@@ -13,13 +13,13 @@ import (
 	"github.com/rowferry/rowferry/internal/retain"
 )
 
-func (s *stream) style() retain.Style {
+func (r route) style() retain.Style {
 	switch {
-	case s.target.Mode == job.ModeHistory:
+	case r.target.Mode == job.ModeHistory:
 		return retain.History
-	case s.target.Mode == job.ModeChangelog:
+	case r.target.Mode == job.ModeChangelog:
 		return retain.Changelog
-	case s.target.Deletes == job.DeletesSoft:
+	case r.target.Deletes == job.DeletesSoft:
 		return retain.Soft
 	default:
 		return retain.Nothing

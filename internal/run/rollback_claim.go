@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/rowferry/rowferry/internal/drift"
 	"github.com/rowferry/rowferry/internal/engine"
@@ -42,7 +43,7 @@ func (a *attempt) claimOf(header ledger.Header, restore swap.Restore) (claim swa
 		claim.Key = engine.Names(engine.Pick(live.Columns, key))
 	}
 
-	last := a.lastSwap(header)
+	last := a.lastSwap(header, live)
 	if last.Window == (read.Bounds{}) {
 		return claim, nil
 	}
@@ -56,24 +57,41 @@ func (a *attempt) claimOf(header ledger.Header, restore swap.Restore) (claim swa
 	return claim, err
 }
 
-// lastSwap goes by the job and the last run if the ledger has no record of the swap.
-func (a *attempt) lastSwap(header ledger.Header) ledger.Swap {
+// lastSwap goes by the job if the ledger has no record of the swap. For an end that moves with the clock, the last run's is nearer.
+func (a *attempt) lastSwap(header ledger.Header, live *engine.Table) ledger.Swap {
 	if header.LastSwap != nil {
 		return *header.LastSwap
 	}
-	last := ledger.Swap{Window: header.Window}
-	if window := a.routeOf(header).Window; window != nil {
-		last.Column = window.Column
-		if at, _ := engine.Match(window.Column, engine.Map(header.Shape.Columns, func(c drift.Column) string { return c.From })); at >= 0 {
-			last.Column = header.Shape.Columns[at].Name
+	last, window := ledger.Swap{Window: header.Window}, a.routeOf(header).Window
+	if window == nil {
+		return last
+	}
+	last.Column = window.Column
+	if at, _ := engine.Match(window.Column, engine.Map(header.Shape.Columns, func(c drift.Column) string { return c.From })); at >= 0 {
+		last.Column = header.Shape.Columns[at].Name
+	}
+	// A column that is missing is reported when the window is bound.
+	var column engine.Column
+	if at, err := findColumn(live, last.Column); err == nil {
+		column = live.Columns[at]
+	}
+	end := func(moment *job.Moment, lastRun *time.Time) *time.Time {
+		switch {
+		case moment == nil:
+			return nil
+		case moment.IsRelative() && lastRun != nil:
+			return lastRun
+		default:
+			return a.boundOn(column, *moment)
 		}
 	}
+	last.Window = read.Bounds{Since: end(window.Since, header.Window.Since), Until: end(window.Until, header.Window.Until)}
 	return last
 }
 
 // checkClaim refuses a rollback that could not keep what others have written. It gives the record of the swap that the rollback is.
 func (a *attempt) checkClaim(ctx context.Context, conn engine.Conn, header ledger.Header, restore swap.Restore, claim swap.Claim) (*ledger.Swap, error) {
-	last := a.lastSwap(header)
+	last := a.lastSwap(header, restore.Live)
 	if len(claim.Key) == 0 && a.routeOf(header).target.Schema != job.SchemaIgnore {
 		rows := read.Reader{Dialect: restore.Dialect, Table: restore.Live, Where: claim.Scope, Window: claim.Window}
 		return &last, refuseToLose(ctx, conn, header.Table, rows, restore.Live.Named(claim.Others))

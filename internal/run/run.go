@@ -23,6 +23,9 @@ type run struct {
 	// helping is set if this is a Hand's part in another process's run, whose snapshots are joined.
 	helping bool
 	joined  moments
+	// earlier are the attempts of the waves that have ended, and pending the routes of those after this one.
+	earlier []*attempt
+	pending []route
 }
 
 func newRun(j *job.Job, options Options) *run {

@@ -19,7 +19,7 @@ func merge(ctx context.Context, conn engine.Conn, d engine.Dialect, streams []*s
 		}
 		tables[i] = publish.Table{
 			Target: s.pair.Target, Stage: s.pair.Stage, Marks: s.marks, Unpublished: s.existing == nil,
-			TargetOnly: s.targetOnlyColumns(s.pair.Target.Table), Triggers: s.firedTriggers(),
+			TargetOnly: s.targetOnlyColumns(s.pair.Target.Table), Triggers: s.firedTriggers(), SyncedLater: s.attempt.syncedLater,
 			Inserts: found.Inserted, Updates: found.Updated, Deletes: found.Deleted,
 		}
 		if s.journals() {
@@ -86,6 +86,8 @@ func (s *stream) tally(ctx context.Context, conn engine.Conn) (err error) {
 	}
 	// With a window and a log, or rows that are kept as they were, there is no telling how many there should be.
 	foreseeable := s.Window == nil || (!s.follows() && !s.keepsDeleted() && s.rejects.Count() == 0)
+	// Ahead of a comparison, another program may have added or removed any number.
+	foreseeable = foreseeable && !s.drains()
 	// A window's bound may fall between a time and its rounding.
 	rounds := s.Window != nil && !s.pair.Target.Window.Column.Codec.Takes(s.source.Window.Column.Codec)
 	switch {
@@ -112,7 +114,7 @@ func (s *stream) settle(ctx context.Context, conn engine.Conn) error {
 	if header.Shape, header.Stamp = s.shape(), s.marks.Stamp; !s.drains() {
 		header.Unfilled = nil
 	}
-	header.Provenance = s.provenance()
+	header.Source, header.Origin, header.Provenance = s.sourceName, s.wanted().Origin, s.provenance()
 	if s.style() == retain.Changelog {
 		var err error
 		if header.LastSeq, err = s.marks.LastSeq(ctx, conn); err != nil {

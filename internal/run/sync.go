@@ -32,7 +32,7 @@ func (r *round) sync(ctx context.Context) {
 	if r.DryRun {
 		return
 	}
-	r.eachAttempt(ctx, (*attempt).publishAll, (*attempt).sayOfGaps, (*attempt).acknowledge, (*attempt).runAfter)
+	r.eachAttempt(ctx, (*attempt).findSyncedLater, (*attempt).publishAll, (*attempt).sayOfGaps, (*attempt).acknowledge, (*attempt).runAfter)
 	atOnce(r.attempts, func(a *attempt) {
 		if !a.mustAbandon() {
 			return

@@ -4,14 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
-	"github.com/rowferry/rowferry/internal/ledger"
-	"github.com/rowferry/rowferry/internal/verify"
 )
 
 // skipsTriggers reports whether the stream has any to turn off. A swap fires none in any case.
@@ -73,56 +68,4 @@ func (a batch) mergeLive(ctx context.Context, conn engine.Conn, streams []*strea
 		return skipper.SkipTriggers(ctx, tables, write)
 	}
 	return write()
-}
-
-// refuseSideEffects fails if triggers or before SQL have changed rows that the run did not write.
-func (a batch) refuseSideEffects(ctx context.Context, conn engine.Conn, streams []*stream, hooked bool) error {
-	var causes []string
-	for _, s := range streams {
-		causes = append(causes, s.firedTriggers()...)
-	}
-	if hooked {
-		causes = append(causes, "the before SQL")
-	}
-	if len(causes) == 0 {
-		return nil
-	}
-	var failure error
-	disturbed := map[ledger.Subject]bool{}
-	maps.Copy(disturbed, a.disturbed)
-	for _, s := range where(streams, func(s *stream) bool { return s.inspected && !s.ledger.Checksum.IsZero() }) {
-		expected := s.ledger.Checksum
-		table, err := verify.Bind(ctx, conn, s.pair.Target, expected.ByVersion)
-		if err != nil {
-			return s.locate(err)
-		}
-		found, err := table.Sum(ctx, conn, len(expected.Leaves))
-		if err != nil {
-			return s.locate(err)
-		}
-		if found.Equal(expected) {
-			continue
-		}
-		failure = s.sideEffect(found.Rows(), expected.Rows(), causes)
-		if a.disturbed[s.subject] {
-			return failure
-		}
-		disturbed[s.subject] = true
-	}
-	if failure == nil {
-		return nil
-	}
-	// It may have been another program, or an update that changed no value. The next attempt tells.
-	a.disturbed = disturbed
-	return againError{failure}
-}
-
-func (s *stream) sideEffect(rows, expected int64, causes []string) error {
-	what := "have other values in rows that this run did not write"
-	if rows != expected {
-		what = fmt.Sprintf("have %d rows instead of %d", rows, expected)
-	}
-	return fmt.Errorf("table %s would %s, through %s or another program that keeps writing to it, so nothing was published; "+
-		"publish without triggers with --triggers skip, or leave what they set to the target with a drop step or --exclude",
-		s.subject.Table, what, strings.Join(slices.Compact(causes), ", "))
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // verifies reports whether the stream keeps a checksum of its target's rows.
-func (s *stream) verifies() bool { return cmp.Or(s.target.Verify, job.VerifyRows) == job.VerifyRows }
+func (r route) verifies() bool { return cmp.Or(r.target.Verify, job.VerifyRows) == job.VerifyRows }
 
 // allowsVersions reports whether a new row version in the target is a sign of a change worth
 // looking into. It is not where rows are copied, or are written for the sake of other columns.
@@ -134,7 +134,7 @@ func (s *stream) audit(ctx context.Context, found *inspection) (doubt string, er
 	if audit.Repeated.Load() {
 		return "another program has written to it", nil
 	}
-	if text := describeAudit(audit, found.table.Continues(header.Checksum)); text != "" {
+	if text := describeAudit(audit, found.table.Continues(header.Checksum)); text != "" && !s.cascadedInto() {
 		s.planned("mend the rows that another program has written")
 		s.attempt.notices.tell(fmt.Sprintf("%s: another program has %s since the last run, which this run mends", s.subject.Table, text))
 	}

@@ -49,13 +49,8 @@ func (s *stream) bindWindow() error {
 		if moment == nil {
 			return nil
 		}
-		t := moment.Resolve(s.attempt.Now, s.attempt.zone())
-		if ends = append(ends, word+t.Format(time.RFC3339)); column.Type.Kind != value.Instant {
-			// A column without a zone holds the job's wall clock.
-			_, offset := t.Zone()
-			t = t.Add(time.Duration(offset) * time.Second)
-		}
-		return new(t.UTC().Truncate(time.Microsecond))
+		ends = append(ends, word+moment.Resolve(s.attempt.Now, s.attempt.zone()).Format(time.RFC3339))
+		return s.attempt.boundOn(column, *moment)
 	}
 	bounds := read.Bounds{Since: resolve("from ", s.Window.Since), Until: resolve("before ", s.Window.Until)}
 	text := "the window on " + column.Name + " is " + strings.Join(ends, " and ")
@@ -65,6 +60,17 @@ func (s *stream) bindWindow() error {
 	s.source.Window = read.Window{Column: column, Bounds: bounds}
 	s.attempt.sayOfTime(text)
 	return nil
+}
+
+// boundOn gives a window's end as a column's values compare with it.
+func (r *run) boundOn(column engine.Column, moment job.Moment) *time.Time {
+	t := moment.Resolve(r.Now, r.zone())
+	if column.Type.Kind != value.Instant {
+		// A column without a zone holds the job's wall clock.
+		_, offset := t.Zone()
+		t = t.Add(time.Duration(offset) * time.Second)
+	}
+	return new(t.UTC().Truncate(time.Microsecond))
 }
 
 func requireMoments(table *engine.Table, column engine.Column) error {

@@ -3,6 +3,7 @@ package step
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/rowferry/rowferry/internal/engine"
@@ -22,7 +23,9 @@ type computation struct {
 	reads []int
 	// whole is set for a cast that keeps all of its one cell's value, and secret for an expression that uses a secret.
 	whole, secret bool
-	start         func() evaluator
+	// hashes is set for an expression that calls a hash function.
+	hashes bool
+	start  func() evaluator
 }
 
 func (p *Plan) compute(c computation) error {
@@ -30,6 +33,7 @@ func (p *Plan) compute(c computation) error {
 	if err != nil {
 		return err
 	}
+	p.cells[cell].hashed = c.hashes || slices.ContainsFunc(c.reads, func(at int) bool { return p.cells[at].hashed })
 	if c.whole {
 		p.cells[cell].castFrom = c.reads[0]
 	}

@@ -59,7 +59,10 @@ func (p *Plan) derive(place string, pairings []job.Pairing) error {
 		audit := formula.timed && !slices.ContainsFunc(formula.cells, func(at int) bool { return !p.cells[at].audit })
 		p.byRun = p.byRun || (formula.timed && !audit)
 		p.usesSecret = p.usesSecret || formula.UsesSecret()
-		err = p.compute(computation{verb: "derive", place: place, column: column, audit: audit, reads: formula.cells, secret: formula.UsesSecret(), start: formula.evaluator})
+		err = p.compute(computation{
+			verb: "derive", place: place, column: column, audit: audit, reads: formula.cells,
+			secret: formula.UsesSecret(), hashes: formula.Hashes, start: formula.evaluator,
+		})
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,9 @@ func (p *Plan) MasksAny() bool {
 	return slices.ContainsFunc(p.cells, func(c cell) bool { return !c.given })
 }
 
+// Hashed reports whether a hash goes into a column that comes out.
+func (p *Plan) Hashed(out int) bool { return p.cells[p.shown[out].cell].hashed }
+
 // UsesSecret reports whether a column is derived with a secret.
 func (p *Plan) UsesSecret() bool { return p.usesSecret }
 

@@ -61,6 +61,8 @@ type cell struct {
 	castFrom int
 	// given is set if the value comes out, as it is or cast. No other may be shown or stored.
 	given bool
+	// hashed is set if a hash went into its value.
+	hashed bool
 	// respelled is set if it has the value of castFrom, as a target spells it.
 	respelled bool
 }

@@ -20,7 +20,7 @@ func anotherWriterByLog(p *Pair) {
 	p = p.Job(`
   items:
     from: {connection: src, table: items}
-    to: [{connection: dst}, {connection: dst, table: versions, mode: history}]`)
+    to: [{connection: dst}, {connection: dst, table: versions, mode: history, scope: id < 1000}]`)
 	p.Sync(Counts{Inserted: 40})
 	p.Target.Exec("UPDATE items SET qty = -1 WHERE id = 7", "UPDATE versions SET qty = -1 WHERE id = 7")
 	p.Source.Exec("UPDATE items SET qty = 50 WHERE id = 1", "UPDATE items SET qty = 51 WHERE id = 1")
@@ -28,6 +28,12 @@ func anotherWriterByLog(p *Pair) {
 	p.Equal(Items)
 	p.Target.Yields(p.Target.Spell("SELECT id, name, qty FROM versions WHERE {_valid_to} IS NULL"), p.Source.Query("SELECT id, name, qty FROM items")...)
 	p.Target.Yields("SELECT qty FROM versions WHERE id = 1", Row{"1"}, Row{"50"}, Row{"51"})
+
+	p.Target.Exec("DELETE FROM items WHERE id = 8", "DELETE FROM versions WHERE id = 8")
+	p.Source.Exec("UPDATE items SET qty = 52 WHERE id = 1")
+	p.Recover(Counts{Inserted: 2, Updated: 2}, "rows where the last run left")
+	p.Equal(Items)
+	p.Target.Yields(p.Target.Spell("SELECT id, name, qty FROM versions WHERE {_valid_to} IS NULL"), p.Source.Query("SELECT id, name, qty FROM items")...)
 }
 
 // EveryMode is a job that keeps the table Events in five ways. Its window starts on some day of February 2024.

@@ -117,6 +117,10 @@ func (dialect) Delete(join engine.Join) string {
 	return checked + "DELETE " + join.Target + " FROM " + join.Target + ", " + join.Staged + " WHERE " + join.Condition()
 }
 
+func (dialect) Lock(join engine.Join) string {
+	return "SELECT COUNT(*) FROM " + join.Target + ", " + join.Staged + " WHERE " + join.Condition() + " FOR UPDATE"
+}
+
 // CreateTable declares even a shadow's key, since adding it later would copy the table.
 func (d dialect) CreateTable(table *engine.Table, purpose engine.Purpose) string {
 	if purpose == engine.Staging {

@@ -23,8 +23,8 @@ var stateTable = regexp.MustCompile(" FROM (?:`[^`]*`\\.)?`" + engine.OwnPrefix 
 
 var (
 	// These are about how a statement is run or logged: too little memory to plan ranges, a sort buffer
-	// that is raised, an index that cannot be used, hints (nine ways), and logging by statement.
-	harmlessNumbers = []uint16{3170, 1708, 1739, 1064, 3123, 3124, 3125, 3126, 3127, 3128, 3515, 3614, unsafeToLog}
+	// that is raised, an index that cannot be used, hints (nine ways), a character set's older name, and logging by statement.
+	harmlessNumbers = []uint16{3170, 1708, 1739, 1064, 3123, 3124, 3125, 3126, 3127, 3128, 3515, 3614, 3719, unsafeToLog}
 	// A character that another character set lacks, in the words of either server.
 	recodingNumbers = []uint16{1300, 1977, 3854}
 )

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,14 +47,16 @@ func (c *conn) Describe(ctx context.Context, names []engine.TableName) ([]*engin
 	return tables, nil
 }
 
+var conflictClause = regexp.MustCompile(`(?i)\bON\s+CONFLICT\b`)
+
 func (c *conn) describe(ctx context.Context, name engine.TableName) (*engine.Table, error) {
-	rows, err := c.texts(ctx, `SELECT s.rowid || ':' || rootpage, l.type, strict, sql LIKE '%ON CONFLICT%'
+	rows, err := c.texts(ctx, `SELECT s.rowid || ':' || rootpage, l.type, strict, sql
 		FROM sqlite_schema s JOIN pragma_table_list(?1) l ON l.schema = 'main' WHERE s.name = ?1 AND s.type IN ('table', 'view')`, name.Name)
 	if len(rows) == 0 {
 		return nil, err
 	}
 	row := rows[0]
-	table := &engine.Table{Name: name, ID: row[0], View: row[1] != "table", Reacts: row[3] == yes}
+	table := &engine.Table{Name: name, ID: row[0], View: row[1] != "table", ResolvesConflicts: conflictClause.MatchString(row[3])}
 	if err := c.describeTriggers(ctx, table); err != nil {
 		return nil, err
 	}
@@ -141,11 +144,12 @@ type foreignKey struct {
 }
 
 // foreignKeys gives all of the file's. A key that names no columns of its parent means the primary key.
+// CROSS JOIN fixes the order of the loops, without which the keys of each table are listed once for every other.
 func (c *conn) foreignKeys(ctx context.Context) (keys []foreignKey, err error) {
 	rows, err := c.texts(ctx, `SELECT seq, t.name, p.name, "from",
 		(SELECT name FROM pragma_table_info(p.name) WHERE iif(k."to" IS NULL, pk = k.seq + 1, name = k."to" COLLATE NOCASE)),
 		on_delete IN ('CASCADE', 'SET NULL', 'SET DEFAULT'), on_update IN ('CASCADE', 'SET NULL', 'SET DEFAULT')
-		FROM sqlite_schema t, pragma_foreign_key_list(t.name) k JOIN sqlite_schema p ON p.type = 'table' AND p.name = k."table" COLLATE NOCASE
+		FROM sqlite_schema t, pragma_foreign_key_list(t.name) k CROSS JOIN sqlite_schema p ON p.type = 'table' AND p.name = k."table" COLLATE NOCASE
 		WHERE t.type = 'table' ORDER BY t.name, id, seq`)
 	for _, row := range rows {
 		if row[0] == "0" {

@@ -54,3 +54,19 @@ func (d dialect) spellType(column engine.Column) string {
 	}
 	return column.Declared
 }
+
+func (d dialect) Update(join engine.Join, set []engine.Assignment) string {
+	return refusingConflicts(d.Standard.Update(join, set), join.ResolvesConflicts)
+}
+
+// refusingConflicts keeps a write from deleting the row that it collides with, which may not be ours.
+// It is not for every table, since it also overrides the statements of the table's triggers.
+func refusingConflicts(statement string, resolves bool) string {
+	if !resolves {
+		return statement
+	}
+	return strings.Replace(statement, " ", " OR ABORT ", 1)
+}
+
+// Lock has nothing to do, since a transaction that writes has the file to itself.
+func (dialect) Lock(engine.Join) string { return "" }

@@ -53,7 +53,9 @@ func (c *conn) Analyze(ctx context.Context, table engine.TableName, key []engine
 }
 
 func (c *conn) Insert(ctx context.Context, table *engine.Table, columns []engine.Column, query engine.Statement) (int64, error) {
-	return c.Exec(ctx, engine.InsertSelect(c, table.Name, columns, "", query))
+	insert := engine.InsertSelect(c, table.Name, columns, "", query)
+	insert.SQL = refusingConflicts(insert.SQL, table.ResolvesConflicts)
+	return c.Exec(ctx, insert)
 }
 
 func (c *conn) Promote(ctx context.Context, shadow engine.TableName, table *engine.Table) error {

@@ -99,8 +99,16 @@ func (dialect) Update(join engine.Join, set []engine.Assignment) string {
 }
 
 func (dialect) Delete(join engine.Join) string {
+	return "DELETE FROM " + join.Target + whereStaged(join)
+}
+
+func (dialect) Lock(join engine.Join) string {
+	return "SELECT COUNT_BIG(*) FROM " + join.Target + " WITH (XLOCK, ROWLOCK)" + whereStaged(join)
+}
+
+func whereStaged(join engine.Join) string {
 	staged := "SELECT 1 FROM " + join.Staged + engine.Where(engine.Equal(join.TargetKey, join.StagedKey), join.StagedWhere)
-	return "DELETE FROM " + join.Target + engine.Where("EXISTS ("+staged+")", join.TargetWhere)
+	return engine.Where("EXISTS ("+staged+")", join.TargetWhere)
 }
 
 // CreateTable gives staged columns the target's types and collations, so that
