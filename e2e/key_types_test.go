@@ -127,6 +127,42 @@ func TestMariaDBCanCutTheKeyThatItIsGiven(t *testing.T) {
 	followsKeys(p, "SELECT * FROM t")
 }
 
+func TestMySQLKeysThatEndInOtherSpaces(t *testing.T) {
+	p := newPair(t, following(t, mariadb), mysql)
+	fillNumbers(p.Source, 200)
+	p.Source.Exec("CREATE TABLE t (k mediumtext COLLATE utf8mb4_unicode_ci, n int, PRIMARY KEY (k(50)))", "INSERT INTO t SELECT CONCAT('a', n, ' '), n FROM numbers")
+	p.Target.Exec("CREATE TABLE t (k mediumtext COLLATE utf8mb4_unicode_ci, n int, PRIMARY KEY (k(50)))")
+	p.Sync(counts{Inserted: 200})
+	p.Source.Exec("UPDATE t SET k = 'a7\u3000' WHERE n = 7")
+	p.Sync(counts{Inserted: 1, Deleted: 1})
+	// The target's checksum must have counted that row once.
+	if idle := p.Run("sync"); idle.Notices("another program") > 0 {
+		t.Errorf("nobody else has written: %v", idle)
+	}
+}
+
+func TestRefusalNamesANumberBeyond64Bits(t *testing.T) {
+	for _, number := range []string{"-1", "18446744073709551616"} {
+		t.Run(number, func(t *testing.T) {
+			p := newPair(t, postgres, mariadb)
+			p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, flags numeric)", "INSERT INTO t VALUES (4711, "+number+")")
+			p.Target.Exec("CREATE TABLE t (id int PRIMARY KEY, flags bit(64))")
+			p.Refused("4711", "column flags")
+		})
+	}
+}
+
+func TestCollationThatAnEncodingLacks(t *testing.T) {
+	t.Parallel()
+	server, private := privatePostgres(t, nil)
+	database, err := server.NewDatabaseWith(t.Context(), "TEMPLATE template0 ENCODING 'WIN874'")
+	must(t, err)
+	p := enginetest.Join(enginetest.NewDB(t, postgres), enginetest.Wrap(t, private, database))
+	p.Source.Exec(`CREATE TABLE t (name text COLLATE "th-x-icu" PRIMARY KEY)`, "INSERT INTO t VALUES ('ไทย')")
+	p.Sync(counts{Inserted: 1})
+	p.Target.Yields("SELECT name FROM t", row{"ไทย"})
+}
+
 func TestRefusalNamesAZeroDateInAKey(t *testing.T) {
 	p := newPair(t, mariadb, mysql).With("--deletes", "keep")
 	p.Source.Exec("CREATE TABLE t (day date PRIMARY KEY)", "INSERT INTO t VALUES ('2024-07-01')")

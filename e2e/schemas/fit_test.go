@@ -99,7 +99,7 @@ func (t *columnType) fitNumber(from form, meaning string) fit {
 	case "NaN":
 		return fitsIf(t.notANumber)
 	case "Infinity", "-Infinity":
-		return fitsIf(t.infinite)
+		return fitsIf(t.infinite && (from != formNumber || !t.loose))
 	}
 	number := exact(meaning)
 	switch {

@@ -3,6 +3,7 @@ package schemas
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +59,9 @@ func (t *tally) reach(e *engine, what, name string, wheres ...string) {
 	}
 }
 
+// particulars are the positions, tables and columns in a notice.
+var particulars = regexp.MustCompile(`the change log does not lead on from position \S+ |table \S+ | of column \w+`)
+
 // synced notes whether changes came by the log, since a run that doubts it compares the tables instead.
 func (t *tally) synced(tb *table, step, notices string) {
 	if tb.method != "cdc" || !strings.HasSuffix(step, "changes") {
@@ -65,7 +69,7 @@ func (t *tally) synced(tb *table, step, notices string) {
 	}
 	_, rest, compared := strings.Cut(notices, tb.table()+": comparing with the source's rows, because ")
 	if reason, _, _ := strings.Cut(rest, "\n"); compared {
-		t.count("syncs of changes with a log", "compared, because "+strings.ReplaceAll(reason, tb.table(), "the table"))
+		t.count("syncs of changes with a log", "compared, because "+particulars.ReplaceAllString(reason, ""))
 	} else {
 		t.count("syncs of changes with a log", "by the log alone")
 	}

@@ -43,6 +43,8 @@ type Dialect interface {
 
 // Traits are the limits and abilities of an engine.
 type Traits struct {
+	// DistinctMissesText is set if DISTINCT may keep two texts that are equal, as when they end in different kinds of space.
+	DistinctMissesText bool
 	// OnlySchema is set if table names have no schema, to the one name that
 	// users may still type for it.
 	OnlySchema string

@@ -3,6 +3,7 @@ package stage
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -75,6 +76,14 @@ func (t *Table) Narrow(target read.Reader) read.Reader {
 	target.Beside = "(SELECT DISTINCT " + strings.Join(engine.Qualify(t.dialect, "", engine.Names(staged)), ", ") + " FROM " + t.Quoted() + ") " + alias
 	own := engine.Operands(t.dialect, engine.QuoteTable(t.dialect, target.Table.Name), target.KeyColumns())
 	target.Where = engine.And(engine.UserSQL(target.Where), engine.Equal(own, engine.Operands(t.dialect, alias, staged)))
+	if t.dialect.Traits().DistinctMissesText && slices.ContainsFunc(staged, func(column engine.Column) bool { return column.Type.Kind == value.Text }) {
+		// Two staged keys could find one row twice. As the target has them, they are the same bytes.
+		found := make([]string, len(own))
+		for i, column := range staged {
+			found[i] = own[i] + " AS " + t.dialect.Quote(column.Name)
+		}
+		target.Beside = "(SELECT DISTINCT " + strings.Join(found, ", ") + " FROM " + target.Table.From(t.dialect) + ", " + target.Beside + engine.Where(target.Where) + ") " + alias
+	}
 	return target
 }
 

@@ -46,7 +46,10 @@ func (c integer) Takes(from value.Codec) bool {
 }
 
 // decimal is the codec of decimals, and of unsigned numbers of 64 bits.
-type decimal struct{ limits value.Type }
+type decimal struct {
+	limits     value.Type
+	unsigned64 bool
+}
 
 func (decimal) Decode(field []byte, v *value.Value) error {
 	if len(field) == 0 {
@@ -61,12 +64,17 @@ func (c decimal) Append(dst []byte, v *value.Value) ([]byte, value.Change, error
 	if err != nil {
 		return dst, value.Exact, err
 	}
+	if c.unsigned64 {
+		if _, err := strconv.ParseUint(string(v.Bytes), 10, 64); err != nil {
+			return dst, value.Exact, fmt.Errorf("%s is out of the column's range", v)
+		}
+	}
 	return append(dst, v.Bytes...), change, nil
 }
 
 func (c decimal) Takes(from value.Codec) bool {
 	other, ok := from.(decimal)
-	return ok && c.limits.Takes(other.limits)
+	return ok && (other.unsigned64 || !c.unsigned64) && c.limits.Takes(other.limits)
 }
 
 // double is the codec of FLOAT and DOUBLE. A plain FLOAT's field is the double

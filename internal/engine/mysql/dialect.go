@@ -20,6 +20,7 @@ type dialect struct {
 // Traits leaves RowComparison out, since such a test reads the whole index.
 func (dialect) Traits() engine.Traits {
 	return engine.Traits{
+		DistinctMissesText:  true,
 		SchemasAreDatabases: true, ReleasesSavepoints: true, RowByRowKeys: true, HashesDecoded: true, LockConnections: 1, MostArgs: 30000, LongestName: 64, Syntax: syntax,
 	}
 }

@@ -105,7 +105,7 @@ func (d dialect) meaning(own native) (value.Type, value.Codec) {
 		return value.Type{Kind: value.Int, Size: 2}, integer{value.Int, firstYear, lastYear}
 	case "decimal":
 		t = value.Type{Kind: value.Decimal, Precision: own.length, Scale: own.scale}
-		return t, decimal{t}
+		return t, decimal{limits: t}
 	case "float", "double":
 		if t = (value.Type{Kind: value.Float, Size: 8}); own.name == "float" && own.scale < 0 {
 			t.Size = 4
@@ -150,7 +150,7 @@ func (d dialect) meaning(own native) (value.Type, value.Codec) {
 func wholeNumber(bits int, unsigned bool) (value.Type, value.Codec) {
 	if unsigned && bits == 64 {
 		t := value.Type{Kind: value.Decimal, Precision: 20}
-		return t, decimal{t}
+		return t, decimal{limits: t, unsigned64: true}
 	}
 	codec := integer{kind: value.Int}
 	if unsigned {

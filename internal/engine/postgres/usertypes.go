@@ -166,9 +166,11 @@ func (c *conn) Prerequisites(ctx context.Context, table *engine.Table) (missing 
 			}
 		}
 		if own.collation != "" && err == nil {
-			// The default collation tells apart every two keys that another does.
+			// The default collation tells apart every two keys that another does. Those of
+			// ICU are listed for any encoding, and are invisible in one that ICU lacks.
 			err = c.pgx.QueryRow(ctx, `SELECT coalesce(min($1), '') FROM pg_collation WHERE collencoding IN (-1, pg_char_to_encoding(getdatabaseencoding()))
-				AND format('%s.%I', collnamespace::regnamespace, collname) = $1`, own.collation).Scan(&own.collation)
+				AND format('%s.%I', collnamespace::regnamespace, collname) = $1
+				AND (collprovider <> 'i' OR EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu' AND pg_collation_is_visible(oid)))`, own.collation).Scan(&own.collation)
 			table.Columns[i].Native = own
 		}
 	}
