@@ -43,25 +43,28 @@ func (p Packed) AppendBy(shortcut Shortcut, field []byte) (_ Packed, ok bool) {
 	return out, ok
 }
 
+// Cut gives the first field and those that follow.
+func (p Packed) Cut() (field []byte, rest Packed) {
+	length := binary.BigEndian.Uint32(p)
+	p = p[4:]
+	if length == nullLength {
+		return nil, p
+	}
+	return p[:length:length], p[length:]
+}
+
 // Unpack fills row with the first fields and returns those that follow.
 func (p Packed) Unpack(row Row) Packed {
 	for i := range row {
-		length := binary.BigEndian.Uint32(p)
-		p = p[4:]
-		if length == nullLength {
-			row[i] = nil
-		} else {
-			row[i], p = p[:length:length], p[length:]
-		}
+		row[i], p = p.Cut()
 	}
 	return p
 }
 
 // Fields counts the fields.
 func (p Packed) Fields() (count int) {
-	var field [1][]byte
 	for ; len(p) > 0; count++ {
-		p = p.Unpack(field[:])
+		_, p = p.Cut()
 	}
 	return count
 }
@@ -104,6 +107,14 @@ func (b *Batch) Add(parts ...Packed) {
 
 // Reset empties the batch and keeps its buffer.
 func (b *Batch) Reset() { b.Count, b.Data = 0, b.Data[:0] }
+
+// Walk calls take for each row, with all the bytes from its first field on. take gives back those that follow the row.
+// That spares a reader who needs each field only once the work of unpacking it.
+func (b *Batch) Walk(take func(Packed) Packed) {
+	for rest := Packed(b.Data); len(rest) > 0; {
+		rest = take(rest[2:])
+	}
+}
 
 // Rows yields each row with its position.
 func (b *Batch) Rows() iter.Seq2[int, Row] {

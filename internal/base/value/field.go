@@ -64,7 +64,7 @@ func PlainFloat(field []byte) []byte {
 const nanosWidth = 2
 
 // width is the size of the number that makes up a fixed-size field.
-func (t Type) width() int {
+func (t *Type) width() int {
 	switch t.Kind {
 	case Bool:
 		return 1
@@ -96,7 +96,7 @@ func (t Type) Decode(field []byte, v *Value) error {
 	return nil
 }
 
-func (t Type) decodeFixed(field []byte, v *Value) bool {
+func (t *Type) decodeFixed(field []byte, v *Value) bool {
 	v.Kind, v.Nanos, v.Offset = t.Kind, 0, 0
 	if t.Kind.HasClock() && t.hasNanos() && len(field) == 10 {
 		field, v.Nanos = field[:8], int(binary.BigEndian.Uint16(field[8:]))

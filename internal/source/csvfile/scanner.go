@@ -188,6 +188,7 @@ func (s *scanner) split() (size int, breaks int64, err error) {
 	}
 	for at := 0; len(s.fields) < maxFields; at += len(s.separator) {
 		var field []byte
+		at = s.splitPlain(at)
 		opening := s.afterSpaces(at)
 		if at > 0 && opening > at {
 			s.indented++
@@ -233,6 +234,29 @@ func (s *scanner) split() (size int, breaks int64, err error) {
 		}
 	}
 	return 0, 0, errorAt(s.linesRead+1, "the row is over the limit of %d fields; check the separator and the line breaks", maxFields)
+}
+
+// splitPlain takes the usual fields much faster than split would: those that start with no space or quote, and that a separator follows.
+// It gives the place of the first other one.
+func (s *scanner) splitPlain(start int) int {
+	if s.backslashes || len(s.separator) > 1 {
+		return start
+	}
+	data, fields, stops, separator := s.unread, s.fields, &s.stops, s.separator[0]
+	for start < len(data) && data[start] != '"' && data[start] != ' ' && len(fields) < maxFields-1 {
+		end := start
+		for end < len(data) && !stops[data[end]] {
+			end++
+		}
+		if end == len(data) || data[end] != separator {
+			break
+		}
+		fields, start = append(fields, data[start:end:end]), end+1
+	}
+	if added := len(fields) - len(s.fields); added > 0 {
+		s.fields, s.quoted, s.escaped = fields, append(s.quoted, make([]bool, added)...), append(s.escaped, make([]bool, added)...)
+	}
+	return start
 }
 
 // splitComment is split for a line that is a comment.

@@ -1,6 +1,7 @@
 package csvfile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -66,39 +67,39 @@ func (d *Dialect) CheckNames(columns []engine.Column) error {
 }
 
 // header gives the names as fields, since a name can be a formula too.
-func (d *Dialect) header(columns []engine.Column) (names value.Row, err error) {
+func (d *Dialect) header(columns []engine.Column) (names value.Packed, err error) {
 	codec := d.Column("", value.AnyText, false).Codec
 	for _, column := range columns {
 		name, _, err := codec.Append([]byte{}, &value.Value{Kind: value.Text, Bytes: []byte(column.Name)})
 		if err != nil {
 			return nil, fmt.Errorf("the name of column %s: %w; %s", column.Name, err, value.RemedyOf(err, "give it another with a rename step"))
 		}
-		names = append(names, name)
+		names = names.Append(name)
 	}
 	return names, nil
 }
 
 // Write adds some rows.
-func (w *Writer) Write(batch *value.Batch) error {
-	for _, row := range batch.Rows() {
-		w.appendRow(row)
+func (w *Writer) Write(batch *value.Batch) (err error) {
+	batch.Walk(func(fields value.Packed) value.Packed {
 		if len(w.text) >= writeBytes {
-			if err := w.flush(); err != nil {
-				return err
-			}
+			err = cmp.Or(err, w.flush())
 		}
-	}
-	return nil
+		return w.appendRow(fields)
+	})
+	return err
 }
 
-func (w *Writer) appendRow(row value.Row) {
+// appendRow takes a row's worth of fields, and gives the rest.
+func (w *Writer) appendRow(fields value.Packed) value.Packed {
 	text, settings := w.text, &w.settings
-	for i, field := range row {
-		switch {
+	var field []byte
+	for _, unquoted := range w.unquoted {
+		switch field, fields = fields.Cut(); {
 		case field == nil && settings.Null == quotedEmpty:
 		case field == nil:
 			text = append(text, settings.Null...)
-		case w.unquoted[i], !w.needsQuotes(field):
+		case unquoted, !w.needsQuotes(field):
 			text = append(text, field...)
 		default:
 			text = w.appendQuoted(text, field)
@@ -112,6 +113,7 @@ func (w *Writer) appendRow(row value.Row) {
 	}
 	w.text = text[:len(text)-len(settings.Separator)]
 	w.text = append(w.text, '\n')
+	return fields
 }
 
 func (w *Writer) flush() error {

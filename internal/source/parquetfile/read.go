@@ -45,7 +45,7 @@ func Feed(path string) engine.Feed {
 			}
 			for range rows {
 				for i := range r.cursors {
-					r.cursors[i].fields = r.cursors[i].fields.Unpack(row[i : i+1])
+					row[i], r.cursors[i].fields = r.cursors[i].fields.Cut()
 				}
 				if err := visit(row, 0); err != nil {
 					return err

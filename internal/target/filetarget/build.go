@@ -65,6 +65,7 @@ func (t *Table) buildNext(path string, replaces bool, fill func(*output) error) 
 	if err != nil {
 		return nil, err
 	}
+	out.flushAsItGrows()
 	if t.seen != nil && replaces {
 		// Not every file system has permissions.
 		_ = out.file.Chmod(t.seen.Mode().Perm())
@@ -119,6 +120,7 @@ func (t *Table) joinInto(ctx context.Context, out *output, loaded []piece) error
 
 func (t *Table) mergeInto(ctx context.Context, out *output, staged *changes, note func(stage.Op, value.Row) error) error {
 	file, window, windowAt := newRowFile(t.files.format, out, t.columns), t.binding.Reader.Window, t.windowAt()
+	defer file.Wait() //nolint:errcheck // It has something to wait for only after another failure.
 	var packed value.Packed
 	var moment value.Value
 	var outside int64
@@ -129,13 +131,13 @@ func (t *Table) mergeInto(ctx context.Context, out *output, staged *changes, not
 			}
 		}
 		packed = packed[:0].AppendRow(row)
-		return file.add(packed)
+		return file.Put(stage.Insert, packed)
 	}}
 	if err := m.run(ctx, t.staged.Removed.Rows > 0); err != nil {
 		return err
 	}
-	t.next.Rows, t.nextRows = file.rows, file.rows-outside
-	return file.close()
+	t.next.Rows, t.nextRows = file.Rows, file.Rows-outside
+	return file.Flush()
 }
 
 // buildChangelog writes the run's own file, and the copy of the current rows on the way.
@@ -147,6 +149,7 @@ func (t *Table) buildChangelog(ctx context.Context, loaded []piece, staged *chan
 	t.next.Serial = serial + 1
 	_, err = t.buildNext(t.changelogPath(t.next.Serial), false, func(out *output) error {
 		file := t.newChangelogFile(out, seq)
+		defer file.Wait() //nolint:errcheck // It has something to wait for only after another failure.
 		note := file.note
 		if t.isNew() || staged.journal {
 			note = func(stage.Op, value.Row) error { return nil }
@@ -164,7 +167,7 @@ func (t *Table) buildChangelog(ctx context.Context, loaded []piece, staged *chan
 			return err
 		}
 		t.nextSeq = file.seq
-		return file.close()
+		return file.Flush()
 	})
 	// Readers' file goes first, so that the copy is never ahead of it.
 	slices.Reverse(t.next.Moves)

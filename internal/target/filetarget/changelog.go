@@ -81,14 +81,14 @@ func (t *Table) lastNumbers(ctx context.Context) (serial, seq int64, err error) 
 
 // changelogFile writes one run's file.
 type changelogFile struct {
-	*rowFile
+	*stage.Writer
 	marks retain.Marks
 	seq   int64
 	row   value.Packed
 }
 
 func (t *Table) newChangelogFile(out io.Writer, lastSeq int64) *changelogFile {
-	return &changelogFile{rowFile: newRowFile(t.files.format, out, slices.Concat(t.columns, t.marks)), marks: t.binding.Marks, seq: lastSeq}
+	return &changelogFile{Writer: newRowFile(t.files.format, out, slices.Concat(t.columns, t.marks)), marks: t.binding.Marks, seq: lastSeq}
 }
 
 var opLetters = map[stage.Op][]byte{stage.Insert: []byte(retain.Inserted), stage.Update: []byte(retain.Updated), stage.Delete: []byte(retain.Deleted)}
@@ -109,5 +109,5 @@ func (c *changelogFile) noteAt(op stage.Op, row value.Row, at time.Time) (err er
 	}
 	c.seq++
 	c.row = engine.AppendInt(c.row, *c.marks.Column(retain.Seq), c.seq)
-	return c.add(c.row)
+	return c.Put(op, c.row)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rowferry/rowferry/internal/job"
 	"github.com/rowferry/rowferry/internal/source/csvfile"
 	"github.com/rowferry/rowferry/internal/source/parquetfile"
+	"github.com/rowferry/rowferry/internal/target/stage"
 )
 
 // format is all that differs between CSV and Parquet.
@@ -34,6 +35,17 @@ type rowWriter interface {
 	Write(batch *value.Batch) error
 	Close() error
 }
+
+// newRowFile takes single rows, and encodes each batch of them while the next is being gathered.
+func newRowFile(f format, out io.Writer, columns []engine.Column) *stage.Writer {
+	return stage.Plain(rowSink{f.newWriter(out, columns)}, columns)
+}
+
+type rowSink struct{ rowWriter }
+
+func (s rowSink) Load(batch *value.Batch) error { return s.Write(batch) }
+
+func (s rowSink) Finish() error { return s.Close() }
 
 func newFormat(name job.FileFormat, settings job.CSV, extension string) (format, error) {
 	if name == job.FormatParquet {

@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/rowferry/rowferry/internal/base/value"
-	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/state/ledger"
 )
 
@@ -18,6 +17,9 @@ import (
 type output struct {
 	file *os.File
 	hash *xxh3.Hasher
+	// flushes is nil unless the file is flushed while it is written. unflushed counts the bytes since the last flush began.
+	flushes   *errgroup.Group
+	unflushed int
 }
 
 // createOutput gives the file a name that no other has had, and that ends in a suffix.
@@ -29,11 +31,23 @@ func createOutput(dir, suffix string) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &output{file, xxh3.New()}, nil
+	return &output{file: file, hash: xxh3.New()}, nil
 }
+
+// flushAsItGrows is for a file that will be kept. The disk then works during the writing, and keep has little left to wait for.
+func (o *output) flushAsItGrows() {
+	o.flushes = &errgroup.Group{}
+	o.flushes.SetLimit(1)
+}
+
+const flushBytes = 32 << 20
 
 func (o *output) Write(data []byte) (int, error) {
 	_, _ = o.hash.Write(data) // It cannot fail.
+	o.unflushed += len(data)
+	if o.flushes != nil && o.unflushed >= flushBytes && o.flushes.TryGo(o.file.Sync) {
+		o.unflushed = 0
+	}
 	return o.file.Write(data)
 }
 
@@ -44,9 +58,10 @@ func (o *output) discard() {
 	_, _ = o.file.Close(), os.Remove(o.file.Name()) // The next run removes what is left.
 }
 
-// keep completes a file so that it survives a power cut.
+// keep completes a file that is flushed as it grows, so that it survives a power cut.
 func (o *output) keep() error {
-	if err := errors.Join(o.file.Sync(), o.file.Close()); err != nil {
+	// A failed write is reported to only one flush, which may have been an earlier one.
+	if err := errors.Join(o.flushes.Wait(), o.file.Sync(), o.file.Close()); err != nil {
 		return err
 	}
 	syncFolder(filepath.Dir(o.file.Name()))
@@ -71,36 +86,4 @@ func digestOf(path string) (string, error) {
 	hash := xxh3.New()
 	_, err = io.Copy(hash, file)
 	return spellDigest(hash), err
-}
-
-// batchBytes is the size at which single rows are handed to a format's writer.
-const batchBytes = 256 << 10
-
-// rowFile takes single rows, and counts them.
-type rowFile struct {
-	writer rowWriter
-	batch  value.Batch
-	rows   int64
-}
-
-func newRowFile(f format, out io.Writer, columns []engine.Column) *rowFile {
-	return &rowFile{writer: f.newWriter(out, columns), batch: value.Batch{Width: len(columns)}}
-}
-
-// add takes a row whose fields are the parts put together.
-func (r *rowFile) add(parts ...value.Packed) error {
-	r.batch.Add(parts...)
-	r.rows++
-	if len(r.batch.Data) < batchBytes {
-		return nil
-	}
-	defer r.batch.Reset()
-	return r.writer.Write(&r.batch)
-}
-
-func (r *rowFile) close() error {
-	if err := r.writer.Write(&r.batch); err != nil {
-		return err
-	}
-	return r.writer.Close()
 }

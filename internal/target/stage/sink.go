@@ -18,8 +18,11 @@ type Sink interface {
 
 // Into makes a writer for a first load. Its rows have just the mapping's target columns.
 func Into(sink Sink, mapping *convert.Mapping) *Writer {
-	return sinkWriter(sink, mapping, nil)
+	return sinkWriter(sink, mapping, mapping.Target)
 }
+
+// Plain makes a writer of whole rows that have some columns, and come from no mapping.
+func Plain(sink Sink, columns []engine.Column) *Writer { return sinkWriter(sink, nil, columns) }
 
 // ChangesInto makes a writer whose rows start with their Op, as a field of one byte, and then with the columns of a journal if there is one.
 func ChangesInto(sink Sink, mapping *convert.Mapping, journal *Journal) *Writer {
@@ -27,15 +30,15 @@ func ChangesInto(sink Sink, mapping *convert.Mapping, journal *Journal) *Writer 
 	if journal != nil {
 		leading = append(leading, journal.Seq, journal.From, journal.To)
 	}
-	w := sinkWriter(sink, mapping, leading)
+	w := sinkWriter(sink, mapping, slices.Concat(leading, mapping.Target))
 	for op := Insert; op <= LastOp; op++ {
 		w.prefixes[op] = value.Packed(nil).Append([]byte{byte(op)})
 	}
 	return w
 }
 
-func sinkWriter(sink Sink, mapping *convert.Mapping, leading []engine.Column) *Writer {
-	w := newWriter(mapping, slices.Concat(leading, mapping.Target))
+func sinkWriter(sink Sink, mapping *convert.Mapping, columns []engine.Column) *Writer {
+	w := newWriter(mapping, columns)
 	w.load, w.finish = sink.Load, sink.Finish
 	return w
 }
