@@ -139,6 +139,22 @@ func TestAFilesStateForgetsARejectThatIsMasked(t *testing.T) {
 	e.hasNowhere("Q7Z9X3W1")
 }
 
+func TestAFilesStateForgetsAnErrorThatIsMasked(t *testing.T) {
+	t.Parallel()
+	source := enginetest.NewDB(t, sqlite)
+	source.Create(items, row{"1", "=Q7Z9X3W1", "1"})
+	e := exportTo(t, source, "csv", "")
+	const stream = "\n  items: {from: {connection: src, table: items}, %sto: {connection: dst}}"
+	e.job(fmt.Sprintf(stream, "")).Run("sync").Failed(t, "Q7Z9X3W1")
+	if !strings.Contains(e.text(".rowferry/csv/state.db"), "Q7Z9X3W1") {
+		t.Fatal("the error was not stored")
+	}
+	masking := e.job(fmt.Sprintf(stream, "steps: [{drop: [name]}], "))
+	lacks(t, "the status", masking.Run("status").Stdout, "Q7Z9X3W1")
+	masking.sync(counts{Inserted: 1})
+	e.hasNowhere("Q7Z9X3W1")
+}
+
 func TestOneFileAndItsRefusals(t *testing.T) {
 	t.Parallel()
 	source := enginetest.NewDB(t, sqlite)

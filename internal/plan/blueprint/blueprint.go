@@ -4,7 +4,7 @@
 //	blueprint.go  gives each part of a source to one table, which looks after it
 //	draw.go       makes an order of a part, word for word or translated
 //	rules.go      says when the job itself rules a part out
-//	masks.go      keeps masked values out of the definitions that are shown
+//	masks.go      keeps masked values and passwords out of the definitions that are shown
 //	names.go      names the parts, and rewrites the names within them
 package blueprint
 

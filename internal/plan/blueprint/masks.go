@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -28,6 +29,9 @@ func (m *Member) findMasked() (names []string) {
 // Shown gives a part's definition as a report may have it. If that is about a masked column, it goes without
 // its constants and remarks, since a default, a bound or a condition may have one of the column's values.
 func (m *Member) Shown(part engine.Part) string {
+	if suggestsSecret.MatchString(part.Column + " " + part.Definition) {
+		return m.withoutValues(part)
+	}
 	masked := m.masked
 	if part.Of.Name == "" || part.Kind == engine.TriggerPart {
 		// A view or code may be about any table.
@@ -51,12 +55,36 @@ func (m *Member) Shown(part engine.Part) string {
 		return hidden
 	case !nameless && !slices.ContainsFunc(masked, isAbout):
 		return part.Definition
-	case part.Kind == engine.DefaultPart:
+	default:
+		return m.withoutValues(part)
+	}
+}
+
+func (m *Member) withoutValues(part engine.Part) string {
+	if part.Kind == engine.DefaultPart {
 		// SQLite takes even a bare word for a text there.
 		return "DEFAULT " + hidden
-	default:
-		return strings.Join(engine.Map(tokens, withoutValue), "")
 	}
+	return respell(m.SourceDB.Traits().Syntax, part.Definition, withoutValue)
+}
+
+// suggestsSecret finds the words that come with a password or a key in SQL: the names that people give one, and the functions that take one.
+var suggestsSecret = regexp.MustCompile(`(?i)passw|passphrase|pwd|secret|token|credential|api_?key|bearer|identified\s+by|crypt|hmac|dblink|openrowset|opendatasource`)
+
+// WithoutSecrets gives a statement as a plan may show it. If it may hold a password, it goes without its texts and remarks.
+func WithoutSecrets(syntax sqltext.Syntax, statement string) string {
+	if !suggestsSecret.MatchString(statement) {
+		return statement
+	}
+	return respell(syntax, statement, withoutText)
+}
+
+func respell(syntax sqltext.Syntax, sql string, spell func(sqltext.Token) string) string {
+	tokens, err := syntax.Scan(sql)
+	if err != nil {
+		return hidden
+	}
+	return strings.Join(engine.Map(tokens, spell), "")
 }
 
 func wordsOf(text string) []string {
@@ -64,13 +92,18 @@ func wordsOf(text string) []string {
 }
 
 func withoutValue(token sqltext.Token) string {
-	switch {
-	case token.Kind == sqltext.String:
-		return "'" + hidden + "'"
-	case token.Kind == sqltext.Comment:
-		return " "
-	case token.Kind == sqltext.Word && strings.ContainsAny(token.Text[:1], "0123456789"):
+	if token.Kind == sqltext.Word && strings.ContainsAny(token.Text[:1], "0123456789") {
 		return hidden
+	}
+	return withoutText(token)
+}
+
+func withoutText(token sqltext.Token) string {
+	switch token.Kind {
+	case sqltext.String:
+		return "'" + hidden + "'"
+	case sqltext.Comment:
+		return " "
 	default:
 		return token.Text
 	}

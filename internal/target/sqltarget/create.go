@@ -48,9 +48,9 @@ func (t *Table) designTable(ctx context.Context) error {
 	t.plan.SayAboutLosses(table, wanted)
 	later := t.drawDesign()
 	for _, need := range t.design.needs {
-		t.Outline.Addf("%s", need.Create)
+		t.Outline.Addf("%s", t.shown(need.Create))
 	}
-	t.Outline.Addf("%s", t.TargetDB.CreateTable(table, engine.State))
+	t.Outline.Addf("%s", t.shown(t.TargetDB.CreateTable(table, engine.State)))
 	for _, index := range table.Indexes {
 		if !index.Primary {
 			t.Outline.Addf("after the load, index %s", strings.Join(index.Columns, ", "))

@@ -172,12 +172,12 @@ func (t *Table) outlineParts(items []blueprint.Item) {
 		case current && record.State == ledger.Standing:
 		case item.Piece.Inline && t.isNew():
 			if len(item.Piece.Loading) > 0 {
-				t.Outline.Addf("%s", item.Piece.Text())
+				t.Outline.Addf("%s", t.shown(item.Piece.Text()))
 			}
 		case item.Piece.Kind == engine.GeneratedPart:
 			t.omit(item, engine.ErrOnlyWhenNew.Error())
 		case item.Piece.Kind != engine.LayoutPart && item.Piece.Kind != engine.PrimaryKeyPart && item.Piece.Text() != "":
-			t.Outline.Addf("after the rows, unless it is there, add %s: %s", blueprint.Label(item.Piece.Ref), strings.TrimLeft(item.Piece.Text(), ", \n\t"))
+			t.Outline.Addf("after the rows, unless it is there, add %s: %s", blueprint.Label(item.Piece.Ref), t.shown(strings.TrimLeft(item.Piece.Text(), ", \n\t")))
 		}
 		if loses := item.Loses(); loses != "" {
 			t.omit(item, partly+loses)
@@ -186,6 +186,11 @@ func (t *Table) outlineParts(items []blueprint.Item) {
 	for _, line := range t.listOmitted(nil) {
 		t.Outline.Addf("leave out %s", line)
 	}
+}
+
+// shown is for a statement that has text from the source's definitions.
+func (t *Table) shown(statement string) string {
+	return blueprint.WithoutSecrets(t.TargetDB.Traits().Syntax, statement)
 }
 
 // sayAboutPart reports DDL that leaves the table's rows as they are.
