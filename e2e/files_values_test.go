@@ -191,6 +191,15 @@ func TestCSVTakesADialect(t *testing.T) {
 	source.Exec("UPDATE sales SET town = '東京' WHERE id = 2")
 	e.refused("sales", "id=2", "town", "windows-1252")
 
+	excel := exportTo(t, source, "csv", "?bom=true&line_end=crlf").with("--segment-rows", "1")
+	excel.sync(counts{Inserted: 2})
+	source.Exec("UPDATE sales SET town = e'two\\nlines' WHERE id = 1")
+	excel.sync(counts{Updated: 1})
+	if got, want := excel.text("sales.csv"), "\ufeffid,town,amount,day,seen\r\n1,\"two\nlines\",1234.50,2024-02-29,2024-02-29 10:00:00\r\n2,東京,,,\r\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	exportTo(t, source, "csv", "?bom=true&encoding=windows-1252").Run("sync").Failed(t, "no byte order mark")
+
 	zipped := exportTo(t, source, "csv", "{table}.csv.gz").with("--segment-rows", "1")
 	zipped.format = "csv.gz"
 	sales := enginetest.NewTable("sales", 1, enginetest.Col("id", enginetest.Int), enginetest.Col("town", enginetest.Text))

@@ -32,7 +32,21 @@ type CSV struct {
 	FinalNewline FinalNewline
 	// Formulas is empty until the user has said what a target does with text that a spreadsheet would run.
 	Formulas Formulas `json:",omitempty"`
+	// LineEnd and ByteOrderMark are only for a target, since a source may have either line end, and a mark or none.
+	LineEnd       LineEnd `json:",omitempty"`
+	ByteOrderMark bool    `json:",omitempty"`
 }
+
+// LineEnd says how a target ends its rows.
+type LineEnd string
+
+// The ways to end a row.
+const (
+	LineEndLF   LineEnd = "lf"
+	LineEndCRLF LineEnd = "crlf"
+)
+
+var lineEnds = []LineEnd{LineEndLF, LineEndCRLF}
 
 // Formulas says how a target writes text that a spreadsheet would run as a formula.
 type Formulas string
@@ -121,6 +135,10 @@ func (c *CSV) set(name, text string) (err error) {
 		c.NoQuotes = !quotes
 	case "formulas":
 		c.Formulas, err = parseChoice(text, formulaRules)
+	case "line_end":
+		c.LineEnd, err = parseChoice(text, lineEnds)
+	case "bom":
+		c.ByteOrderMark, err = parseBool(text)
 	case "escape":
 		c.Escape, err = parseChoice(text, escapeRules)
 	case "comment":

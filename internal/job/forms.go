@@ -65,6 +65,8 @@ var csvForm = form{
 	optionalKey("empty_rows", aChoice(emptyRowRules...), "Whether a file's row without any value is loaded, as NULLs. Default: it is skipped and counted."),
 	optionalKey("final_newline", aChoice(finalNewlineRules...), "Whether a file without its last line end was cut short. Default: judged by the last run and the target."),
 	optionalKey("formulas", aChoice(formulaRules...), "How a file that is a target holds text that a spreadsheet would run. Default: the run stops."),
+	optionalKey("line_end", aChoice(lineEnds...), "How a file that is a target ends its rows. Default: lf."),
+	optionalKey("bom", aBoolean, "Start a UTF-8 file that is a target with a byte order mark, by which Excel knows its encoding."),
 }
 
 var streamForm = form{

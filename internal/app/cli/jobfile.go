@@ -77,6 +77,7 @@ var (
 	writtenCSVExamples = []example{
 		{"separator", `";"`, "default: a comma, or a tab for .tsv"},
 		{"encoding", "windows-1252", "default: UTF-8"},
+		{"line_end", "crlf", "default: lf"},
 		{"header", "none", "leaves out the line of names"},
 		{"decimal_mark", `","`, ""},
 		{"date_format", "DD.MM.YYYY", ""},

@@ -4,7 +4,8 @@ connections:
   app: postgres://app/shop
   dw: {url: "postgres://dw/sales", state_schema: etl, max_connections: 4, max_rows_per_second: 50_000, statement_timeout: 10m, stall_timeout: 30s}
   dump: {url: "csv:a.csv", separator: ";", encoding: utf-8, header: 2, decimal_mark: ",", thousands: ".", date_format: DD.MM.YYYY,
-    "null": NA, quotes: true, escape: backslash, comment: "#", drop_zeros: false, empty_rows: keep, final_newline: required, formulas: escape}
+    "null": NA, quotes: true, escape: backslash, comment: "#", drop_zeros: false, empty_rows: keep, final_newline: required, formulas: escape,
+    line_end: crlf, bom: true}
 timezone: Europe/Berlin
 schedule: "@daily"
 notify: {url: "https://hooks.example/a", "on": [failure, recovery], timeout: 2s}

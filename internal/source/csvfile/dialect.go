@@ -23,6 +23,8 @@ type Dialect struct {
 	gzipped  bool
 	// charset is nil for UTF-8.
 	charset encoding.Encoding
+	// marked is set if the file starts with a byte order mark.
+	marked bool
 	// piece is set for a file that is to become a part of another, and so has no header and no byte order mark.
 	piece bool
 	// special is 1 for the bytes that need quotes around their value. doubtful marks those that may, if they are its first.
@@ -32,7 +34,7 @@ type Dialect struct {
 
 // NewDialect takes the settings of files whose names end in an extension, such as .tsv.gz.
 func NewDialect(settings job.CSV, extension string) (*Dialect, error) {
-	d := &Dialect{settings: settings, gzipped: strings.EqualFold(filepath.Ext(extension), ".gz")}
+	d := &Dialect{settings: settings, gzipped: strings.EqualFold(filepath.Ext(extension), ".gz"), marked: settings.ByteOrderMark}
 	if isTabbed(extension) {
 		d.settings.Separator = cmp.Or(settings.Separator, "\t")
 	}
@@ -43,7 +45,11 @@ func NewDialect(settings job.CSV, extension string) (*Dialect, error) {
 			return nil, fmt.Errorf("encoding %s: %w", settings.Encoding, err)
 		}
 		if charset != unicode.UTF8 {
-			d.charset = charset
+			name, _ := htmlindex.Name(charset)
+			d.charset, d.marked = charset, strings.HasPrefix(name, "utf-16")
+		}
+		if settings.ByteOrderMark && !d.marked {
+			return nil, fmt.Errorf("the encoding %s has no byte order mark; leave out bom, or use utf-8", settings.Encoding)
 		}
 	}
 	if null := settings.Null; null != quotedEmpty && (strings.ContainsAny(null, "\"\r\n") || strings.Contains(null, d.settings.Separator)) {

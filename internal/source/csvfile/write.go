@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/transform"
 
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/job"
 )
 
 // Writer writes rows as a CSV file.
@@ -38,9 +37,9 @@ func (d *Dialect) NewWriter(out io.Writer, columns []engine.Column) *Writer {
 	}
 	if d.charset != nil {
 		w.push(transform.NewWriter(w.out, d.charset.NewEncoder()))
-		if name, _ := htmlindex.Name(d.charset); strings.HasPrefix(name, "utf-16") && !d.piece {
-			w.text = []byte(byteOrderMark)
-		}
+	}
+	if d.marked && !d.piece {
+		w.text = []byte(byteOrderMark)
 	}
 	if d.hasHeader() {
 		names, _ := d.header(columns)
@@ -111,8 +110,11 @@ func (w *Writer) appendRow(fields value.Packed) value.Packed {
 			text = append(text, settings.Separator...)
 		}
 	}
-	w.text = text[:len(text)-len(settings.Separator)]
-	w.text = append(w.text, '\n')
+	text = text[:len(text)-len(settings.Separator)]
+	if settings.LineEnd == job.LineEndCRLF {
+		text = append(text, '\r')
+	}
+	w.text = append(text, '\n')
 	return fields
 }
 

@@ -71,6 +71,7 @@ func TestEveryDialectReadsBackWhatItWrote(t *testing.T) {
 	for _, url := range []string{
 		"a.csv?formulas=escape", "a.tsv.gz?formulas=keep", "a.csv?header=none&formulas=keep", "a.csv?null=NULL&comment=%23", `a.csv?null=""`,
 		"a.csv?separator=||", "a.csv?separator=space", "a.csv?encoding=utf-16le", "a.csv?encoding=windows-1252", "a.csv?quotes=false",
+		"a.csv?line_end=crlf&bom=true", "a.csv?line_end=crlf&bom=true&header=none", "a.csv?line_end=crlf&escape=backslash&quotes=false",
 		"a.csv?escape=backslash", `a.tsv?escape=backslash&quotes=false&null=\N`, "a.csv?decimal_mark=comma&thousands=.&date_format=DD.MM.YYYY HH:mm:ss",
 	} {
 		for _, types := range [][]value.Type{{value.AnyText}, {value.AnyText, value.AnyNumber, {Kind: value.Timestamp, Scale: 6}, {Kind: value.Int, Size: 4}, value.AnyText}} {
