@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/rowferry/rowferry/internal/base/notice"
 	"github.com/rowferry/rowferry/internal/base/retry"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/state/ledger"
@@ -23,14 +22,9 @@ func (f *Files) Commit(ctx context.Context) error {
 	if err := f.publish(ctx, f.tables); err != nil {
 		return err
 	}
-	var remarks []notice.Remark
 	for _, t := range f.tables {
 		target.SayAboutGaps(t.Pairing, t.Outcome().Gaps)
-		if t.rejects.Count() > 0 {
-			remarks = append(remarks, notice.Remark{Table: t.SourceName.String(), Text: "rejected rows are listed in _rowferry_rejects of the SQLite database " + f.statePath()})
-		}
 	}
-	f.env.Notices.SayAboutTables(remarks)
 	return nil
 }
 

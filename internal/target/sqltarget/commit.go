@@ -106,7 +106,6 @@ func (d *Database) publish(ctx context.Context, tables []*Table) error {
 		}
 		return c.blame(err)
 	}
-	c.sayAboutRejects()
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/rowferry/rowferry/internal/base/notice"
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/state/ledger"
@@ -81,15 +80,4 @@ func (c *commit) saveRejects(t *Table, ctx context.Context, conn engine.Conn) er
 	names := t.Names()
 	owner := rejects.Owner{Ledger: t.Subject.ID(), Stream: names.Stream, Target: names.Target}
 	return c.rejectsTable().Replace(ctx, conn, owner, t.rejects, c.Env.Now)
-}
-
-func (c *commit) sayAboutRejects() {
-	var remarks []notice.Remark
-	for _, t := range c.tables {
-		if t.rejects.Count() > 0 {
-			text := fmt.Sprintf("rejected rows are listed in %s of %s", c.db.Catalog.Shown(c.rejectsTable().Name), t.TargetSpec.Connection.Name)
-			remarks = append(remarks, notice.Remark{Table: t.SourceName.String(), Text: text})
-		}
-	}
-	c.Env.Notices.SayAboutTables(remarks)
 }
