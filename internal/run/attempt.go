@@ -98,8 +98,8 @@ func blameReaders(routes []plan.Route, from job.Connection, err error) error {
 
 // pairTables opens the databases, and makes a stream for each source table.
 func (a *attempt) pairTables(ctx context.Context) error {
-	lost := a.run.losses.parts
-	routes := lists.Filter(a.routes, func(route plan.Route) bool { return !lost[part{route: route}] })
+	lost := a.run.losses.legs
+	routes := lists.Filter(a.routes, func(route plan.Route) bool { return !lost[leg{route: route}] })
 	if len(routes) == 0 {
 		return errAllLost
 	}
@@ -112,7 +112,7 @@ func (a *attempt) pairTables(ctx context.Context) error {
 	}
 	a.paired, err = plan.Pair(ctx, a.round.env, routes, sources, a.db)
 	// Even after a failure, the tables that were found have a place in the results.
-	a.Streams = engine.Map(lists.Filter(a.paired, func(p *plan.Pairing) bool { return !lost[partOf(p)] }), a.newStream)
+	a.Streams = engine.Map(lists.Filter(a.paired, func(p *plan.Pairing) bool { return !lost[legOf(p)] }), a.newStream)
 	if len(a.Streams) == 0 && err == nil {
 		return errAllLost
 	}

@@ -16,13 +16,13 @@ import (
 
 // This file tells the tables that have failed from those which are only held back by them.
 
-// part is a source table of a route, and is the same in every round. Without a table it is the whole route.
-type part struct {
+// leg is a source table of a route, and is the same in every round. Without a table it is the whole route.
+type leg struct {
 	route  plan.Route
 	source engine.TableName
 }
 
-func partOf(p *plan.Pairing) part { return part{p.Route, p.SourceName} }
+func legOf(p *plan.Pairing) leg { return leg{p.Route, p.SourceName} }
 
 // heldBackError is the reason why a table that has no fault of its own was left as it was.
 type heldBackError struct {
@@ -41,18 +41,18 @@ func isHeldBack(err error) bool {
 	return held
 }
 
-// culprits gives each part of the job the failures that are its own. One that befalls the whole database is nobody's.
-func (a *attempt) culprits(failure error) map[part]error {
-	own := map[part]error{}
+// culprits gives each leg of the job the failures that are its own. One that befalls the whole database is nobody's.
+func (a *attempt) culprits(failure error) map[leg]error {
+	own := map[leg]error{}
 	for _, err := range plan.Failures(failure) {
 		table, ofTable := errors.AsType[*plan.TableError](err)
 		route, ofRoute := errors.AsType[*plan.RouteError](err)
 		switch {
 		case a.interrupted || a.isForgivable(err):
 		case ofRoute:
-			own[part{route: route.Route}] = err
+			own[leg{route: route.Route}] = err
 		case ofTable && !isGeneral(err) && slices.Contains(a.paired, table.Pairing):
-			at := partOf(table.Pairing)
+			at := legOf(table.Pairing)
 			own[at] = lists.JoinErrors(own[at], err)
 		}
 	}
@@ -64,8 +64,8 @@ func isGeneral(err error) bool {
 	return engine.ClassOf(err) == engine.Transient || ranOutOfRoom(err) || retry.IsAgain(err) || errors.Is(err, ledger.ErrDamaged)
 }
 
-// failureOf gives the function that says why a part of a failed attempt was left as it was.
-func (a *attempt) failureOf() func(part) error {
+// failureOf gives the function that says why a leg of a failed attempt was left as it was.
+func (a *attempt) failureOf() func(leg) error {
 	own := a.culprits(a.failure)
 	var names []string
 	for at := range own {
@@ -76,7 +76,7 @@ func (a *attempt) failureOf() func(part) error {
 		const mostNamed = 3
 		others = heldBackf("%s failed, and the tables of one database are published together", lists.Abridge(names, mostNamed))
 	}
-	return func(at part) error {
+	return func(at leg) error {
 		if err := own[at]; err != nil {
 			return err
 		}
@@ -84,26 +84,26 @@ func (a *attempt) failureOf() func(part) error {
 	}
 }
 
-func (a *attempt) nameOf(at part) string {
-	if i := slices.IndexFunc(a.paired, func(p *plan.Pairing) bool { return partOf(p) == at }); i >= 0 {
+func (a *attempt) nameOf(at leg) string {
+	if i := slices.IndexFunc(a.paired, func(p *plan.Pairing) bool { return legOf(p) == at }); i >= 0 {
 		return a.paired[i].Names().Target
 	}
 	return routeResult(at.route).Stream
 }
 
 // tiedTo gives the streams that cannot be published without some losses, directly or through each other, and the reason of each.
-func tiedTo(lost []*loss, streams []*change.Stream) map[part]error {
-	tied := map[part]error{}
+func tiedTo(lost []*loss, streams []*change.Stream) map[leg]error {
+	tied := map[leg]error{}
 	for queue := slices.Clone(lost); len(queue) > 0; queue = queue[1:] {
 		other := queue[0]
 		for _, s := range streams {
-			at := partOf(s.Pairing)
+			at := legOf(s.Pairing)
 			if tied[at] != nil {
 				continue
 			}
 			if reason := tie(s, other); reason != nil {
 				tied[at] = reason
-				queue = append(queue, &loss{part: at, pairing: s.Pairing, failure: reason})
+				queue = append(queue, &loss{leg: at, pairing: s.Pairing, failure: reason})
 			}
 		}
 	}

@@ -90,12 +90,12 @@ func (a *attempt) openCompared(ctx context.Context) error {
 func (a *attempt) diffResults() []diff.Result {
 	named := a.results()
 	results := make([]diff.Result, len(named))
-	found := map[part]diff.Result{}
+	found := map[leg]diff.Result{}
 	for _, d := range a.differences {
-		found[partOf(d.Pairing)] = d.Result
+		found[legOf(d.Pairing)] = d.Result
 	}
 	for i, of := range named {
-		results[i] = found[of.part]
+		results[i] = found[of.leg]
 		results[i].Stream, results[i].Target, results[i].Connection = of.Stream, of.Target, of.Connection
 		results[i].SourceBytes, results[i].Seconds, results[i].Error = of.SourceBytes, of.Seconds, of.Error
 	}

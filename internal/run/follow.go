@@ -76,7 +76,7 @@ func Follow(ctx context.Context, j *job.Job, options Options, report func(since 
 		r.awaitRound(ctx, attempts, failure)
 		if ctx.Err() != nil {
 			report(reported, unreported, nil)
-			return slices.DeleteFunc(totals, func(result Result) bool { return result.Error != "" && !r.losses.parts[result.part] }), r.losses.failure()
+			return slices.DeleteFunc(totals, func(result Result) bool { return result.Error != "" && !r.losses.legs[result.leg] }), r.losses.failure()
 		}
 	}
 }

@@ -15,9 +15,9 @@ import (
 // A run that keeps going notes the tables that have failed as losses, and holds another round without them. That round
 // resumes what the others had staged, so they are still published together and from one snapshot.
 
-// loss is a part of the job that the run goes on without.
+// loss is a leg of the job that the run goes on without.
 type loss struct {
-	part
+	leg
 	// pairing is nil for a whole route.
 	pairing *plan.Pairing
 	failure error
@@ -33,11 +33,11 @@ func (l *loss) fate() string {
 
 // losses is written only between rounds.
 type losses struct {
-	all   []*loss
-	parts map[part]bool
+	all  []*loss
+	legs map[leg]bool
 }
 
-func newLosses() *losses { return &losses{parts: map[part]bool{}} }
+func newLosses() *losses { return &losses{legs: map[leg]bool{}} }
 
 // of gives the losses of some routes.
 func (l *losses) of(routes []plan.Route) []*loss {
@@ -60,27 +60,27 @@ func (r *run) keepsGoing() bool { return r.job.KeepGoing || r.purpose == plan.Ch
 // holdsBack reports whether a loss takes others with it. That matters only where rows are, or would be, published.
 func (r *run) holdsBack() bool { return r.purpose != plan.Check && r.purpose != plan.Diff }
 
-// toLose gives the parts that the next round has to go without after a failure. There are none if the attempt fails as a whole.
-func (a *attempt) toLose(failure error) map[part]error {
+// toLose gives the legs that the next round has to go without after a failure. There are none if the attempt fails as a whole.
+func (a *attempt) toLose(failure error) map[leg]error {
 	if !a.run.keepsGoing() || a.final {
 		return nil
 	}
 	lost := a.culprits(failure)
 	if a.run.holdsBack() {
-		rest := lists.Filter(a.Streams, func(s *change.Stream) bool { return lost[partOf(s.Pairing)] == nil })
+		rest := lists.Filter(a.Streams, func(s *change.Stream) bool { return lost[legOf(s.Pairing)] == nil })
 		maps.Copy(lost, tiedTo(a.describeLosses(lost), rest))
 	}
 	return lost
 }
 
-func (a *attempt) describeLosses(failures map[part]error) (lost []*loss) {
+func (a *attempt) describeLosses(failures map[leg]error) (lost []*loss) {
 	for _, route := range a.routes {
-		if at := (part{route: route}); failures[at] != nil {
-			lost = append(lost, &loss{part: at, failure: failures[at], result: routeResult(route).failedWith(failures[at])})
+		if at := (leg{route: route}); failures[at] != nil {
+			lost = append(lost, &loss{leg: at, failure: failures[at], result: routeResult(route).failedWith(failures[at])})
 		}
 	}
 	for _, s := range a.Streams {
-		if at := partOf(s.Pairing); failures[at] != nil {
+		if at := legOf(s.Pairing); failures[at] != nil {
 			lost = append(lost, &loss{at, s.Pairing, failures[at], a.resultOf(s, failures[at])})
 		}
 	}
@@ -95,7 +95,7 @@ func (a *attempt) goOnWithout(ctx context.Context) bool {
 	}
 	lost := a.describeLosses(failures)
 	for _, l := range lost {
-		a.run.losses.all, a.run.losses.parts[l.part] = append(a.run.losses.all, l), true
+		a.run.losses.all, a.run.losses.legs[l.leg] = append(a.run.losses.all, l), true
 	}
 	return len(lost) > 0 && ctx.Err() == nil
 }
@@ -106,7 +106,7 @@ func (a *attempt) holdBackTied(context.Context) error {
 		return nil
 	}
 	tied := tiedTo(a.run.losses.all, a.Streams)
-	return errors.Join(engine.Map(a.Streams, func(s *change.Stream) error { return s.Blame(tied[partOf(s.Pairing)]) })...)
+	return errors.Join(engine.Map(a.Streams, func(s *change.Stream) error { return s.Blame(tied[legOf(s.Pairing)]) })...)
 }
 
 // mayHideCulprits reports whether the failure may be that of one table in a statement for all, as when a snapshot locks them.
@@ -118,16 +118,16 @@ func (a *attempt) mayHideCulprits() bool {
 }
 
 // isolate finds the tables behind a failure by checking half of them at a time. If both halves fail alike, it is no table's fault.
-func (a *attempt) isolate(ctx context.Context, streams []*change.Stream, failure error) map[part]error {
+func (a *attempt) isolate(ctx context.Context, streams []*change.Stream, failure error) map[leg]error {
 	if len(streams) == 1 {
-		return map[part]error{partOf(streams[0].Pairing): streams[0].Locate(failure)}
+		return map[leg]error{legOf(streams[0].Pairing): streams[0].Locate(failure)}
 	}
 	halves := [][]*change.Stream{streams[:len(streams)/2], streams[len(streams)/2:]}
 	trials := engine.Map(halves, func(half []*change.Stream) *attempt { return a.checkOnly(ctx, half) })
 	if first, second := trials[0].Err(), trials[1].Err(); first != nil && second != nil && first.Error() == second.Error() {
 		return nil
 	}
-	found := map[part]error{}
+	found := map[leg]error{}
 	for i, trial := range trials {
 		err := trial.Err()
 		own := trial.culprits(err)
@@ -142,9 +142,9 @@ func (a *attempt) isolate(ctx context.Context, streams []*change.Stream, failure
 // checkOnly holds a silent round of a check, with only some of the attempt's tables.
 func (a *attempt) checkOnly(ctx context.Context, streams []*change.Stream) *attempt {
 	r := newRun(a.run.job, plan.Check, Options{Workers: a.run.Workers, NewSource: a.run.NewSource, Now: a.run.Now})
-	maps.Copy(r.losses.parts, a.run.losses.parts)
+	maps.Copy(r.losses.legs, a.run.losses.legs)
 	for _, s := range a.Streams {
-		r.losses.parts[partOf(s.Pairing)] = !slices.Contains(streams, s)
+		r.losses.legs[legOf(s.Pairing)] = !slices.Contains(streams, s)
 	}
 	next := newRound(ctx, r, false)
 	defer next.close()

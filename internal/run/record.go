@@ -65,7 +65,7 @@ func Record(ctx context.Context, j *job.Job, options Options, results []Result, 
 // entriesOf gives an entry for each table of some routes, and one for each route that failed before its tables were known.
 func entriesOf(routes []plan.Route, results []Result, failure error) (entries []runlog.Entry, traces []target.RunTrace) {
 	for _, r := range routes {
-		own := lists.Filter(results, func(result Result) bool { return result.part.route == r })
+		own := lists.Filter(results, func(result Result) bool { return result.leg.route == r })
 		if len(results) == 0 && failure != nil {
 			own = []Result{routeResult(r).failedWith(failure)}
 		}

@@ -60,7 +60,7 @@ type Result struct {
 	// AfterFailed is set if it was the after SQL that failed, so the counts stand.
 	AfterFailed bool `json:"after_failed,omitempty"`
 
-	part  part
+	leg   leg
 	trace target.RunTrace
 }
 
@@ -77,7 +77,7 @@ func routeResult(r plan.Route) Result {
 	tables := cmp.Or(from.Table, strings.Join(from.Tables, ", "), naming.StandIn(r.StreamSpec).Name)
 	return Result{
 		Stream: cmp.Or(r.StreamSpec.Name, tables), Target: cmp.Or(r.TargetSpec.Table, tables), Connection: r.TargetSpec.Connection.Name,
-		part: part{route: r}, trace: target.RunTrace{Route: r.ID(), Ledger: r.ID()},
+		leg: leg{route: r}, trace: target.RunTrace{Route: r.ID(), Ledger: r.ID()},
 	}
 }
 
@@ -123,7 +123,7 @@ func (a *attempt) results() []Result {
 	failureOf := a.failureOf()
 	results := engine.Map(a.run.losses.of(a.routes), func(lost *loss) Result { return lost.result })
 	for _, s := range a.Streams {
-		if at := partOf(s.Pairing); !a.run.losses.parts[at] {
+		if at := legOf(s.Pairing); !a.run.losses.legs[at] {
 			results = append(results, a.resultOf(s, failureOf(at)))
 		}
 	}
@@ -134,27 +134,27 @@ func (a *attempt) results() []Result {
 	for _, route := range a.routes {
 		result := routeResult(route)
 		switch {
-		case slices.ContainsFunc(results, func(other Result) bool { return other.part.route == route }):
+		case slices.ContainsFunc(results, func(other Result) bool { return other.leg.route == route }):
 		case a.failure != nil:
-			results = append(results, result.failedWith(failureOf(result.part)))
+			results = append(results, result.failedWith(failureOf(result.leg)))
 		case a.unchecked != nil:
 			result.Plan = []string{a.unchecked.Error()}
 			results = append(results, result)
 		}
 	}
-	places := map[part]int{}
+	places := map[leg]int{}
 	for i, p := range a.paired {
-		places[partOf(p)] = i
+		places[legOf(p)] = i
 	}
 	slices.SortStableFunc(results, func(x, y Result) int {
-		return cmp.Or(slices.Index(a.routes, x.part.route)-slices.Index(a.routes, y.part.route), places[x.part]-places[y.part])
+		return cmp.Or(slices.Index(a.routes, x.leg.route)-slices.Index(a.routes, y.leg.route), places[x.leg]-places[y.leg])
 	})
 	return results
 }
 
 func (a *attempt) resultOf(s *change.Stream, failure error) Result {
 	result, report, outcome := namedResult(s.Names()), s.Report(), outcomeOf(s)
-	result.part, result.trace = partOf(s.Pairing), traceOf(s, outcome.Begun)
+	result.leg, result.trace = legOf(s.Pairing), traceOf(s, outcome.Begun)
 	result.Detect = string(report.Method)
 	result.SourceBytes = report.SourceBytes
 	result.Seconds = seconds(report.Elapsed + outcome.Elapsed)

@@ -88,7 +88,7 @@ func (a *attempt) conclude(ctx context.Context) {
 func (a *attempt) givenUp() (tables []target.Table) {
 	lost := a.toLose(a.Err())
 	for _, s := range a.Streams {
-		if s.Table != nil && (len(lost) == 0 || lost[partOf(s.Pairing)] != nil) {
+		if s.Table != nil && (len(lost) == 0 || lost[legOf(s.Pairing)] != nil) {
 			tables = append(tables, s.Table)
 		}
 	}

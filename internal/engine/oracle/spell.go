@@ -61,7 +61,7 @@ func constant(text string, column engine.Column) string {
 // SpellPart implements engine.Speller.
 func (d dialect) SpellPart(order engine.Order) (engine.Piece, error) {
 	if !order.Verbatim {
-		return d.spellCounterpart(order)
+		return d.counterparts().Spell(d, order, d.SpellPart)
 	}
 	piece, table := engine.Piece{Ref: order.Ref}, quoteTable(order.Table)
 	var statement string
@@ -95,46 +95,40 @@ func (d dialect) SpellPart(order engine.Order) (engine.Piece, error) {
 	return piece, nil
 }
 
-func (d dialect) spellCounterpart(order engine.Order) (piece engine.Piece, err error) {
-	piece.Ref, order.Verbatim = order.Ref, true
-	loses := ""
-	switch order.Kind {
-	case engine.IdentityPart:
-		// A table can have only one.
-		if key := order.Into.Key(); order.Generator.Cycles || len(key) == 0 || key[0] != order.Column {
-			return piece, engine.Unavailable("only a number that leads the key is made an identity")
-		}
-		order.Name, order.Body = "", fmt.Sprintf("GENERATED %s AS IDENTITY (INCREMENT BY %d)", byDefault, order.Generator.Increment)
-	case engine.DefaultPart:
-		order.Body = "DEFAULT " + order.Expression
-	case engine.CheckPart:
-		order.Body = "CHECK (" + order.Expression + ")"
-	case engine.CommentPart:
-		order.Body = engine.Literal(order.Comment)
-		if len(order.Comment) > longestLiteral {
-			return piece, engine.Unavailable("the target holds only %d bytes there", longestLiteral)
-		}
-	case engine.ForeignKeyPart:
-		var key engine.KeyRule
-		key, loses = order.Key.Within(engine.KeyAbilities{OnDelete: []string{"CASCADE", "SET NULL"}, Defers: true})
-		order.Body = key.Spell(d)
-	case engine.IndexPart:
-		fitted := engine.Table{Columns: order.Into.Columns, Indexes: []engine.Index{*order.Index}}
-		d.keepBuildableIndexes(&fitted)
-		if len(fitted.Indexes) == 0 || order.Expression != "" || slices.Equal(order.Index.Columns, order.Into.Key()) && !order.Unique {
-			return piece, engine.ErrNoCounterpart
-		}
-		if order.Unique && !fitted.Indexes[0].Unique {
-			piece.Loses = "its uniqueness, since Oracle's would not let NULL repeat"
-		}
-		piece.Statements = []string{engine.CreateIndex(d, indexName(order.Ref), quoteTable(order.Table), fitted.Indexes[0])}
-		return piece, nil
-	default:
+func (d dialect) counterparts() engine.Counterparts {
+	return engine.Counterparts{
+		Identity: identityBody, Comment: commentBody, Index: d.spellIndexCounterpart,
+		Default: func(order engine.Order) (string, error) { return "DEFAULT " + order.Expression, nil },
+		Keys:    engine.KeyAbilities{OnDelete: []string{"CASCADE", "SET NULL"}, Defers: true},
+	}
+}
+
+func identityBody(order engine.Order) (string, error) {
+	// A table can have only one.
+	if key := order.Into.Key(); order.Generator.Cycles || len(key) == 0 || key[0] != order.Column {
+		return "", engine.Unavailable("only a number that leads the key is made an identity")
+	}
+	return fmt.Sprintf("GENERATED %s AS IDENTITY (INCREMENT BY %d)", byDefault, order.Generator.Increment), nil
+}
+
+func commentBody(order engine.Order) (string, error) {
+	if len(order.Comment) > longestLiteral {
+		return "", engine.Unavailable("the target holds only %d bytes there", longestLiteral)
+	}
+	return engine.Literal(order.Comment), nil
+}
+
+func (d dialect) spellIndexCounterpart(order engine.Order) (engine.Piece, error) {
+	piece, fitted := engine.Piece{Ref: order.Ref}, engine.Table{Columns: order.Into.Columns, Indexes: []engine.Index{*order.Index}}
+	d.keepBuildableIndexes(&fitted)
+	if len(fitted.Indexes) == 0 || order.Expression != "" || slices.Equal(order.Index.Columns, order.Into.Key()) && !order.Unique {
 		return piece, engine.ErrNoCounterpart
 	}
-	piece, err = d.SpellPart(order)
-	piece.Loses = loses
-	return piece, err
+	if order.Unique && !fitted.Indexes[0].Unique {
+		piece.Loses = "its uniqueness, since Oracle's would not let NULL repeat"
+	}
+	piece.Statements = []string{engine.CreateIndex(d, indexName(order.Ref), quoteTable(order.Table), fitted.Indexes[0])}
+	return piece, nil
 }
 
 func indexName(part engine.Ref) string {

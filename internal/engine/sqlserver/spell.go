@@ -54,7 +54,7 @@ const longestDescription = 3750
 // SpellPart implements engine.Speller.
 func (d dialect) SpellPart(order engine.Order) (engine.Piece, error) {
 	if !order.Verbatim {
-		return d.spellCounterpart(order)
+		return d.counterparts().Spell(d, order, d.SpellPart)
 	}
 	piece, table := engine.Piece{Ref: order.Ref}, quoteTable(order.Table)
 	// The names of these must differ throughout a schema, so a table under another name leaves them to the server.
@@ -102,43 +102,40 @@ func (d dialect) SpellPart(order engine.Order) (engine.Piece, error) {
 	return piece, nil
 }
 
-func (d dialect) spellCounterpart(order engine.Order) (piece engine.Piece, err error) {
-	piece.Ref, order.Verbatim = order.Ref, true
-	loses := ""
-	switch order.Kind {
-	case engine.IdentityPart:
-		// A table can have only one.
-		column, key := order.Into.Columns[order.Into.Position(order.Column)], order.Into.Key()
-		isWhole := column.Type.Kind == value.Int || (column.Type.Kind == value.Decimal && column.Type.Precision > 0 && column.Type.Scale == 0)
-		if !isWhole || order.Generator.Cycles || len(key) == 0 || key[0] != column.Name {
-			return piece, engine.Unavailable("only a whole number that leads the key is made an identity")
-		}
-		order.Name, order.Body = "", fmt.Sprintf("IDENTITY(%d, %d)", min(max(order.Generator.Increment, -1), 1), order.Generator.Increment)
-	case engine.DefaultPart:
-		order.Body = order.Expression
-	case engine.CheckPart:
-		order.Body = "CHECK (" + order.Expression + ")"
-	case engine.CommentPart:
-		if order.Body = constant(order.Comment, engine.Column{Type: value.AnyText}); order.Body == "" || len([]rune(order.Comment)) > longestDescription {
-			return piece, engine.ErrNoCounterpart
-		}
-	case engine.ForeignKeyPart:
-		actions := []string{"CASCADE", "SET NULL", "SET DEFAULT"}
-		var key engine.KeyRule
-		key, loses = order.Key.Within(engine.KeyAbilities{OnDelete: actions, OnUpdate: actions})
-		order.Body = key.Spell(d)
-	case engine.IndexPart:
-		if !keyFits(order.Into, *order.Index, secondaryKeyBytes) || len(order.Index.Columns) > mostColumnsOfAnIndex {
-			return piece, engine.Unavailable("its values may be too long for an index")
-		}
-		piece.Statements = []string{d.createPlainIndex(order.Into, order.Name, *order.Index, order.Expression)}
-		return piece, nil
-	default:
-		return piece, engine.ErrNoCounterpart
+func (d dialect) counterparts() engine.Counterparts {
+	actions := []string{"CASCADE", "SET NULL", "SET DEFAULT"}
+	return engine.Counterparts{
+		Identity: identityBody, Comment: commentBody, Index: d.spellIndexCounterpart,
+		Default: func(order engine.Order) (string, error) { return order.Expression, nil },
+		Keys:    engine.KeyAbilities{OnDelete: actions, OnUpdate: actions},
 	}
-	piece, err = d.SpellPart(order)
-	piece.Loses = loses
-	return piece, err
+}
+
+func identityBody(order engine.Order) (string, error) {
+	// A table can have only one.
+	column, key := order.Into.Columns[order.Into.Position(order.Column)], order.Into.Key()
+	isWhole := column.Type.Kind == value.Int || (column.Type.Kind == value.Decimal && column.Type.Precision > 0 && column.Type.Scale == 0)
+	if !isWhole || order.Generator.Cycles || len(key) == 0 || key[0] != column.Name {
+		return "", engine.Unavailable("only a whole number that leads the key is made an identity")
+	}
+	return fmt.Sprintf("IDENTITY(%d, %d)", min(max(order.Generator.Increment, -1), 1), order.Generator.Increment), nil
+}
+
+func commentBody(order engine.Order) (string, error) {
+	body := constant(order.Comment, engine.Column{Type: value.AnyText})
+	if body == "" || len([]rune(order.Comment)) > longestDescription {
+		return "", engine.ErrNoCounterpart
+	}
+	return body, nil
+}
+
+func (d dialect) spellIndexCounterpart(order engine.Order) (engine.Piece, error) {
+	piece := engine.Piece{Ref: order.Ref}
+	if !keyFits(order.Into, *order.Index, secondaryKeyBytes) || len(order.Index.Columns) > mostColumnsOfAnIndex {
+		return piece, engine.Unavailable("its values may be too long for an index")
+	}
+	piece.Statements = []string{d.createPlainIndex(order.Into, order.Name, *order.Index, order.Expression)}
+	return piece, nil
 }
 
 // createPlainIndex allows for other engines' unique indexes taking any number of NULLs. Here one takes only one, so the index leaves those rows out.

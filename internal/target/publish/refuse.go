@@ -52,9 +52,8 @@ func (m *merger) explainUnfilled(err error) error {
 		return err
 	}
 	// Only the wording depends on this test.
-	words := strings.FieldsFunc(err.Error(), func(char rune) bool { return strings.ContainsRune(` "'.,:()`, char) })
 	for _, column := range m.TargetOnly {
-		if column.NeedsValue() && slices.Contains(words, column.Name) {
+		if column.NeedsValue() && engine.Mentions(err, column.Name) {
 			return fmt.Errorf("%w; the source has no value of %s for a new row, so give the column a default, derive it in a step, or filter new rows out", err, column.Name)
 		}
 	}
