@@ -24,6 +24,8 @@ type BuiltPart struct {
 	Columns []string           `json:"columns,omitempty"`
 	Reads   []engine.TableName `json:"reads,omitempty"`
 	Others  []string           `json:"others,omitempty"`
+	// Wording is a digest of the target's own definition of a check, a foreign key or a view, from when it was built.
+	Wording string `json:"wording,omitempty"`
 }
 
 // PartState says whether a part is known to be there.

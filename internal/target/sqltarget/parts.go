@@ -19,10 +19,11 @@ import (
 // Every run holds three lists against each other: the blueprint, the ledger's record of what was built, and the target's catalog.
 // So a run that is killed leaves nothing that the next one does not find.
 //
-//	parts.go         reads the source's parts, and gives a design those that it has from the start
-//	parts_clear.go   drops, before any row moves, what would be in the way
-//	parts_build.go   builds the rest once the rows are published
-//	parts_report.go  says what is left out
+//	parts.go           reads the source's parts, and gives a design those that it has from the start
+//	parts_clear.go     drops, before any row moves, what would be in the way
+//	parts_replaced.go  tells a part that a user has put in the place of ours
+//	parts_build.go     builds the rest once the rows are published
+//	parts_report.go    says what is left out
 //	generators.go    moves identities and sequences on
 
 // readParts asks a source only if some table is full, or is new and so has to be told what it goes without.

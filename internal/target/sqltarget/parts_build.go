@@ -62,6 +62,9 @@ func (d *Database) completeParts(ctx context.Context, tables []*Table) error {
 	if err != nil {
 		return err
 	}
+	for _, t := range tables {
+		t.noteWordings(found)
+	}
 	advanced, err := d.advanceGenerators(ctx, found, tables, drawn)
 	if err != nil {
 		return err

@@ -222,6 +222,7 @@ func (d *Database) drop(ctx context.Context, found catalog, parts []owned) error
 		ref := part.Ref
 		own, _ := found.find(ref)
 		if part.isReplacedBy(own) {
+			t.Env.Notices.Sayf("%s: %s is not as rowferry built it, so it stays", t.name(), blueprint.Label(part.Ref))
 			t.record(part.ID)
 			continue
 		}
@@ -238,16 +239,6 @@ func (d *Database) drop(ctx context.Context, found catalog, parts []owned) error
 		return err
 	}
 	return build.Run(ctx, d.db, 1, tasks)
-}
-
-// isReplacedBy reports whether an index has the name of ours, but is one that somebody else has made in its place.
-func (o owned) isReplacedBy(found engine.Part) bool {
-	if found.Index == nil {
-		return false
-	}
-	// A full table's record also has the columns of a condition, and is in the order of their names.
-	fits := slices.Equal(found.Index.Columns, o.Columns) || (o.keeper.member.Full && engine.Subset(found.Index.Columns, o.Columns))
-	return !fits || (found.Unique && !o.Unique)
 }
 
 // followPartitions gives the rows that are about to come a place.
