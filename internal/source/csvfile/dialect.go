@@ -77,7 +77,7 @@ func isTabbed(path string) bool {
 	return slices.Contains([]string{".tsv", ".tab"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
 }
 
-// Piece gives the dialect of the files that Join puts together.
+// Piece gives the dialect of the files that a Joiner puts together.
 func (d *Dialect) Piece() *Dialect {
 	piece := *d
 	piece.piece = true

@@ -2,7 +2,6 @@ package csvfile
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -133,25 +132,25 @@ func (w *Writer) Close() error {
 	return err
 }
 
-// Join writes one file with the rows of several that the dialect's Piece has written. Archives of gzip may simply follow each other.
-func (d *Dialect) Join(ctx context.Context, out io.Writer, columns []engine.Column, paths []string) error {
-	err := d.NewWriter(out, columns).Close()
-	buffer := make([]byte, 2*writeBytes)
-	for i := 0; i < len(paths) && err == nil; i++ {
-		if err = ctx.Err(); err == nil {
-			err = copyFile(out, paths[i], buffer)
-		}
-	}
-	return err
+// Joiner writes one file with the rows of several that the dialect's Piece has written. Archives of gzip may simply follow each other.
+type Joiner struct{ out io.Writer }
+
+// NewJoiner writes what comes before the first row.
+func (d *Dialect) NewJoiner(out io.Writer, columns []engine.Column) (*Joiner, error) {
+	return &Joiner{out}, d.NewWriter(out, columns).Close()
 }
 
-func copyFile(out io.Writer, path string, buffer []byte) error {
+// Append adds the rows of a piece.
+func (j *Joiner) Append(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	// A bare file would copy itself, in smaller pieces.
-	_, err = io.CopyBuffer(out, struct{ io.Reader }{file}, buffer)
+	_, err = io.CopyBuffer(j.out, struct{ io.Reader }{file}, make([]byte, 2*writeBytes))
 	return err
 }
+
+// Close has nothing to write, since nothing follows the last row.
+func (*Joiner) Close() error { return nil }

@@ -53,14 +53,14 @@ func TestLongValuesStayOutOfTheFooter(t *testing.T) {
 
 func TestHalfFloatsAndSparkTimestampsAreRead(t *testing.T) {
 	for half, want := range map[uint16]float64{0x3C00: 1, 0xC100: -2.5, 0x7BFF: 65504, 0x0001: 0x1p-24, 0xFC00: math.Inf(-1), 0: 0} {
-		field, err := halfFloatField(nil, parquet.FixedLenByteArrayValue(binary.LittleEndian.AppendUint16(nil, half)))
+		field, err := halfFloatField(nil, new(parquet.FixedLenByteArrayValue(binary.LittleEndian.AppendUint16(nil, half))))
 		if err != nil || float64(math.Float32frombits(binary.BigEndian.Uint32(field))) != want {
 			t.Errorf("%04x is read as %x, and is %v: %v", half, field, want, err)
 		}
 	}
 	const lastNano = 86_400_000_000_000 - 1
 	for day, want := range map[uint32]string{2440587: "1969-12-31", 5373484: "9999-12-31", 1721426: "0001-01-01"} {
-		field, err := sparkTimestampField(nil, parquet.Int96Value([3]uint32{lastNano % (1 << 32), lastNano >> 32, day}))
+		field, err := sparkTimestampField(nil, new(parquet.Int96Value([3]uint32{lastNano % (1 << 32), lastNano >> 32, day})))
 		var v value.Value
 		if err != nil || sparkTimestamp.Decode(field, &v) != nil || string(v.AppendText(nil)) != want+" 23:59:59.999999999" {
 			t.Errorf("the end of %s is read as %s: %v", want, &v, err)

@@ -3,6 +3,7 @@ package parquetfile
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -152,7 +153,8 @@ func TestJoinedFilesReadBack(t *testing.T) {
 	dir := t.TempDir()
 	piece := saved(t, filepath.Join(dir, "piece"), file)
 	var joined bytes.Buffer
-	if err := Join(t.Context(), &joined, columns, []string{piece, piece}); err != nil {
+	joiner := NewWriter(&joined, columns)
+	if err := errors.Join(joiner.Append(piece), joiner.Append(piece), joiner.Close()); err != nil {
 		t.Fatal(err)
 	}
 	got, err := readTexts(t.Context(), saved(t, filepath.Join(dir, "joined"), joined.Bytes()))

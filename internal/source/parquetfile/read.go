@@ -154,7 +154,8 @@ func (c *cursor) fill(column storedColumn, room []parquet.Value) error {
 		if err != nil {
 			return damaged(err)
 		}
-		for _, v := range room[:count] {
+		for i := range count {
+			v := &room[i]
 			if v.IsNull() {
 				c.buffer = c.buffer.Append(nil)
 				continue

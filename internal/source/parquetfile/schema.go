@@ -18,7 +18,7 @@ import (
 )
 
 // fielder appends the field for one of a file's values that is not NULL.
-type fielder func(dst []byte, v parquet.Value) ([]byte, error)
+type fielder func(dst []byte, v *parquet.Value) ([]byte, error)
 
 // storedColumn is a column of a file that is being read.
 type storedColumn struct {
@@ -100,25 +100,25 @@ func meaningOf(stored parquet.Type) (value.Type, fielder) {
 	}
 }
 
-func bytesField(dst []byte, v parquet.Value) ([]byte, error) {
+func bytesField(dst []byte, v *parquet.Value) ([]byte, error) {
 	return append(dst, v.ByteArray()...), nil
 }
 
-func booleanField(dst []byte, v parquet.Value) ([]byte, error) {
+func booleanField(dst []byte, v *parquet.Value) ([]byte, error) {
 	if v.Boolean() {
 		return append(dst, 1), nil
 	}
 	return append(dst, 0), nil
 }
 
-func floatField(dst []byte, v parquet.Value) ([]byte, error) {
+func floatField(dst []byte, v *parquet.Value) ([]byte, error) {
 	if v.Kind() == parquet.Float {
 		return binary.BigEndian.AppendUint32(dst, math.Float32bits(v.Float())), nil
 	}
 	return binary.BigEndian.AppendUint64(dst, math.Float64bits(v.Double())), nil
 }
 
-func signed(v parquet.Value) int64 {
+func signed(v *parquet.Value) int64 {
 	if v.Kind() == parquet.Int32 {
 		return int64(v.Int32())
 	}
@@ -126,7 +126,7 @@ func signed(v parquet.Value) int64 {
 }
 
 func integerField(size int) fielder {
-	return func(dst []byte, v parquet.Value) ([]byte, error) {
+	return func(dst []byte, v *parquet.Value) ([]byte, error) {
 		var whole [8]byte
 		binary.BigEndian.PutUint64(whole[:], uint64(signed(v)))
 		return append(dst, whole[8-size:]...), nil
@@ -138,11 +138,11 @@ func integerOf(bits int, isSigned bool) (value.Type, fielder) {
 	switch {
 	case isSigned:
 	case bits == 64:
-		return value.Type{Kind: value.Decimal, Precision: 20}, func(dst []byte, v parquet.Value) ([]byte, error) {
+		return value.Type{Kind: value.Decimal, Precision: 20}, func(dst []byte, v *parquet.Value) ([]byte, error) {
 			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, 0), v.Uint64()), nil
 		}
 	case bits == 32:
-		return value.Int64, func(dst []byte, v parquet.Value) ([]byte, error) {
+		return value.Int64, func(dst []byte, v *parquet.Value) ([]byte, error) {
 			return binary.BigEndian.AppendUint64(dst, uint64(v.Uint32())), nil
 		}
 	default:
@@ -154,18 +154,18 @@ func integerOf(bits int, isSigned bool) (value.Type, fielder) {
 
 func decimalOf(t value.Type) (value.Type, fielder) {
 	if t.Precision < 1 || t.Scale < 0 || t.Scale > t.Precision || t.Precision > mostReadDigits {
-		return value.AnyText, func([]byte, parquet.Value) ([]byte, error) {
+		return value.AnyText, func([]byte, *parquet.Value) ([]byte, error) {
 			return nil, fmt.Errorf("decimal(%d,%d) is no type that can be read", t.Precision, t.Scale)
 		}
 	}
 	if t.Precision > MostDigits {
-		return t, func(dst []byte, v parquet.Value) ([]byte, error) {
+		return t, func(dst []byte, v *parquet.Value) ([]byte, error) {
 			dst, _, err := t.Append(dst, &value.Value{Kind: value.Decimal, Bytes: appendDigits(nil, v.ByteArray(), t.Scale)})
 			return dst, err
 		}
 	}
 	width := unscaled{t}.width()
-	return t, func(dst []byte, v parquet.Value) ([]byte, error) {
+	return t, func(dst []byte, v *parquet.Value) ([]byte, error) {
 		if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
 			var integer [8]byte
 			binary.BigEndian.PutUint64(integer[:], uint64(signed(v)))
@@ -198,7 +198,7 @@ func timeOf(kind value.Kind, unit format.TimeUnit) (value.Type, fielder) {
 	if scale, fine := map[time.Duration]int{time.Nanosecond: nanos, time.Microsecond: micros}[unit.Value.Duration()]; fine {
 		return value.Type{Kind: kind, Scale: scale}, integerField(8)
 	}
-	return value.Type{Kind: kind, Scale: 3}, func(dst []byte, v parquet.Value) ([]byte, error) {
+	return value.Type{Kind: kind, Scale: 3}, func(dst []byte, v *parquet.Value) ([]byte, error) {
 		switch millis := signed(v); {
 		case millis == math.MaxInt64 || millis == -math.MaxInt64:
 			return binary.BigEndian.AppendUint64(dst, uint64(millis)), nil
@@ -213,7 +213,7 @@ func timeOf(kind value.Kind, unit format.TimeUnit) (value.Type, fielder) {
 // sparkTimestamp is the type of INT96, which holds the nanoseconds of a day and then that day's Julian number.
 var sparkTimestamp = value.Type{Kind: value.Timestamp, Scale: nanos}
 
-func sparkTimestampField(dst []byte, v parquet.Value) ([]byte, error) {
+func sparkTimestampField(dst []byte, v *parquet.Value) ([]byte, error) {
 	const julianOf1970, mostDays = 2440588, 100_000_000
 	parts := v.Int96()
 	day := int64(int32(parts[2])) - julianOf1970
@@ -227,7 +227,7 @@ func sparkTimestampField(dst []byte, v parquet.Value) ([]byte, error) {
 }
 
 // intervalField spells months, days and milliseconds as ISO 8601 does.
-func intervalField(dst []byte, v parquet.Value) ([]byte, error) {
+func intervalField(dst []byte, v *parquet.Value) ([]byte, error) {
 	parts := v.ByteArray()
 	if len(parts) != 12 {
 		return nil, errors.New("an interval does not have 12 bytes")
@@ -244,7 +244,7 @@ func isHalfFloat(file *parquet.File, name string) bool {
 	})
 }
 
-func halfFloatField(dst []byte, v parquet.Value) ([]byte, error) {
+func halfFloatField(dst []byte, v *parquet.Value) ([]byte, error) {
 	if len(v.ByteArray()) != 2 {
 		return nil, errors.New("a float of half precision does not have 2 bytes")
 	}

@@ -1,7 +1,6 @@
 package parquetfile
 
 import (
-	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -46,8 +45,8 @@ type Writer struct {
 	values      []parquet.Value
 }
 
-// valuer gives Parquet's value for a field, which the value may refer to.
-type valuer func(field []byte) parquet.Value
+// valuer sets Parquet's value for a field, which the value may refer to. To return the value instead would take several times as long.
+type valuer func(v *parquet.Value, field []byte)
 
 // NewWriter starts a file. The columns are those of Adapt or Column.
 func NewWriter(out io.Writer, columns []engine.Column) *Writer {
@@ -94,7 +93,7 @@ func nodeOf(t value.Type) (parquet.Node, valuer) {
 	}
 	switch t.Kind {
 	case value.Bool:
-		return parquet.Leaf(parquet.BooleanType), func(field []byte) parquet.Value { return parquet.BooleanValue(field[0] != 0) }
+		return parquet.Leaf(parquet.BooleanType), boolValue
 	case value.Int:
 		return parquet.Int(8 * t.Size), map[int]valuer{2: int16Value, 4: int32Value, 8: int64Value}[t.Size]
 	case value.Float:
@@ -109,12 +108,12 @@ func nodeOf(t value.Type) (parquet.Node, valuer) {
 		case t.Precision <= int64Digits:
 			return parquet.Decimal(t.Scale, t.Precision, parquet.Int64Type), int64Value
 		default:
-			return parquet.Decimal(t.Scale, t.Precision, parquet.FixedLenByteArrayType(16)), parquet.FixedLenByteArrayValue
+			return parquet.Decimal(t.Scale, t.Precision, parquet.FixedLenByteArrayType(16)), fixedValue
 		}
 	case value.Text:
-		return parquet.String(), parquet.ByteArrayValue
+		return parquet.String(), bytesValue
 	case value.UUID:
-		return parquet.UUID(), parquet.FixedLenByteArrayValue
+		return parquet.UUID(), fixedValue
 	case value.Date:
 		return parquet.Date(), int32Value
 	case value.Time:
@@ -122,30 +121,36 @@ func nodeOf(t value.Type) (parquet.Node, valuer) {
 	case value.Timestamp, value.Instant:
 		return parquet.TimestampAdjusted(unit, t.Kind == value.Instant), int64Value
 	default:
-		return parquet.Leaf(parquet.ByteArrayType), parquet.ByteArrayValue
+		return parquet.Leaf(parquet.ByteArrayType), bytesValue
 	}
 }
 
-func int16Value(field []byte) parquet.Value {
-	return parquet.Int32Value(int32(int16(binary.BigEndian.Uint16(field))))
+func boolValue(v *parquet.Value, field []byte) { *v = parquet.BooleanValue(field[0] != 0) }
+
+func int16Value(v *parquet.Value, field []byte) {
+	*v = parquet.Int32Value(int32(int16(binary.BigEndian.Uint16(field))))
 }
 
 // int32Value also takes a field of 8 bytes whose number is small enough.
-func int32Value(field []byte) parquet.Value {
-	return parquet.Int32Value(int32(binary.BigEndian.Uint32(field[len(field)-4:])))
+func int32Value(v *parquet.Value, field []byte) {
+	*v = parquet.Int32Value(int32(binary.BigEndian.Uint32(field[len(field)-4:])))
 }
 
-func int64Value(field []byte) parquet.Value {
-	return parquet.Int64Value(int64(binary.BigEndian.Uint64(field)))
+func int64Value(v *parquet.Value, field []byte) {
+	*v = parquet.Int64Value(int64(binary.BigEndian.Uint64(field)))
 }
 
-func floatValue(field []byte) parquet.Value {
-	return parquet.FloatValue(math.Float32frombits(binary.BigEndian.Uint32(field)))
+func floatValue(v *parquet.Value, field []byte) {
+	*v = parquet.FloatValue(math.Float32frombits(binary.BigEndian.Uint32(field)))
 }
 
-func doubleValue(field []byte) parquet.Value {
-	return parquet.DoubleValue(math.Float64frombits(binary.BigEndian.Uint64(field)))
+func doubleValue(v *parquet.Value, field []byte) {
+	*v = parquet.DoubleValue(math.Float64frombits(binary.BigEndian.Uint64(field)))
 }
+
+func fixedValue(v *parquet.Value, field []byte) { *v = parquet.FixedLenByteArrayValue(field) }
+
+func bytesValue(v *parquet.Value, field []byte) { *v = parquet.ByteArrayValue(field) }
 
 func isNaN(v parquet.Value) bool {
 	if v.Kind() == parquet.Float {
@@ -221,9 +226,10 @@ func (w *Writer) writeFields() error {
 		for row := range values {
 			switch field := w.fields[row*width+i]; {
 			case field != nil && nullable:
-				values[row] = valuer(field).Level(0, 1, i)
+				valuer(&values[row], field)
+				values[row].SetDefinitionLevel(1)
 			case field != nil:
-				values[row] = valuer(field)
+				valuer(&values[row], field)
 			case nullable:
 				values[row] = parquet.Value{}
 			default:
@@ -249,24 +255,11 @@ func (w *Writer) Close() error {
 	return w.footer.write(w.out, w.group.File().Metadata())
 }
 
-// Join writes one file with the rows of several that a Writer of the same columns has made. Their pages are copied as they are.
-func Join(ctx context.Context, out io.Writer, columns []engine.Column, paths []string) error {
-	w, buffer := NewWriter(out, columns), make([]byte, 2*usualPage)
+// Append adds the rows of a file that a Writer of the same columns has made. Its pages are copied as they are.
+func (w *Writer) Append(path string) error {
 	if err := w.start(); err != nil {
 		return err
 	}
-	for _, path := range paths {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := w.copyGroups(path, buffer); err != nil {
-			return err
-		}
-	}
-	return w.Close()
-}
-
-func (w *Writer) copyGroups(path string, buffer []byte) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -280,6 +273,7 @@ func (w *Writer) copyGroups(path string, buffer []byte) error {
 	if err != nil {
 		return err
 	}
+	buffer := make([]byte, 2*usualPage)
 	for _, group := range part.Metadata().RowGroups {
 		if _, err := io.CopyBuffer(w.out, io.NewSectionReader(file, group.FileOffset, group.TotalCompressedSize), buffer); err != nil {
 			return err

@@ -191,9 +191,29 @@ func (l *Ledger) Propose(ctx context.Context, target engine.Lender, s *Segment, 
 	}
 	err := l.apply(ctx, target, edit{add: []storedLayer{{s.ID, l.Version + 1, next, layer.encode()}}})
 	if err == nil {
-		s.Pending = &next
+		l.setPending(s, &next)
 	}
 	return err
+}
+
+func (l *Ledger) setPending(s *Segment, pending *Summary) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	s.Pending = pending
+}
+
+// LeadingTags gives the tags of the segments' pending work in key order, up to the first segment that has none. The others may be worked on meanwhile.
+func (l *Ledger) LeadingTags() (tags []int64) {
+	ordered, _ := l.Ranged()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, s := range ordered {
+		if s.Pending == nil {
+			break
+		}
+		tags = append(tags, s.Pending.Tag)
+	}
+	return tags
 }
 
 // Withdraw takes back the pending work of those segments that have any.
@@ -201,7 +221,8 @@ func (l *Ledger) Withdraw(ctx context.Context, target engine.Lender, segments ..
 	var pending []int64
 	for _, s := range segments {
 		if s.Pending != nil {
-			pending, s.Pending = append(pending, s.ID), nil
+			pending = append(pending, s.ID)
+			l.setPending(s, nil)
 		}
 	}
 	if len(pending) == 0 {

@@ -9,14 +9,10 @@ import (
 
 	"github.com/rowferry/rowferry/internal/base/lists"
 	"github.com/rowferry/rowferry/internal/base/value"
-	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/state/ledger"
 	"github.com/rowferry/rowferry/internal/target"
 	"github.com/rowferry/rowferry/internal/target/stage"
 )
-
-// nextSuffix ends the name of a file that is built and waits to be moved.
-const nextSuffix = ".next"
 
 // build writes the table's next files out of readers' sight, and sets what the commit will store of them.
 func (t *Table) build(ctx context.Context) error {
@@ -59,47 +55,59 @@ func (t *Table) stagedPieces(kind pieceKind) []piece {
 	return all
 }
 
-// buildNext has fill write a file, which the commit will move to a path.
-func (t *Table) buildNext(path string, replaces bool, fill func(*output) error) (*output, error) {
-	out, err := createOutput(t.workDir, nextSuffix)
+// writeNext has fill write a file.
+func (t *Table) writeNext(fill func(*output) error) (*output, error) {
+	out, err := createNext(t.workDir)
 	if err != nil {
 		return nil, err
 	}
-	out.flushAsItGrows()
+	if err := fill(out); err != nil {
+		out.discard()
+		return nil, err
+	}
+	return out, nil
+}
+
+// queue has the commit move a file to a path.
+func (t *Table) queue(out *output, path string, replaces bool) error {
 	if t.seen != nil && replaces {
 		// Not every file system has permissions.
 		_ = out.file.Chmod(t.seen.Mode().Perm())
 	}
-	if err = fill(out); err == nil {
-		err = out.keep()
-	}
-	if err != nil {
+	if err := out.keep(); err != nil {
 		out.discard()
-		return nil, err
+		return err
 	}
 	to, err := filepath.Rel(t.files.place.Dir, path)
 	t.next.Moves = append(t.next.Moves, ledger.Move{From: filepath.Base(out.file.Name()), To: filepath.ToSlash(to), Replaces: replaces})
-	return out, err
+	return err
 }
 
 // buildRows writes the file of the current rows, and shows note each net change.
-func (t *Table) buildRows(ctx context.Context, loaded []piece, staged *changes, note func(stage.Op, value.Row) error) error {
+func (t *Table) buildRows(ctx context.Context, loaded []piece, staged *changes, note func(stage.Op, value.Row) error) (err error) {
+	var out *output
+	if t.pieces.join != nil {
+		for _, piece := range loaded {
+			t.next.Rows += piece.rows
+		}
+		t.nextRows = t.next.Rows
+		out, err = t.pieces.join.finish(ctx, loaded)
+	} else {
+		out, err = t.writeNext(func(out *output) error { return t.mergeInto(ctx, out, staged, note) })
+	}
+	if err != nil {
+		return err
+	}
 	expected := t.rows.count + t.staged.Found.Inserted - t.staged.Found.Deleted
 	if t.isNew() {
 		expected = t.staged.Rows
 	}
-	out, err := t.buildNext(t.path, t.seen != nil, func(out *output) error {
-		fill := func() error { return t.mergeInto(ctx, out, staged, note) }
-		if t.pieces.format != nil {
-			fill = func() error { return t.joinInto(ctx, out, loaded) }
-		}
-		if err := fill(); err != nil || t.next.Rows == expected {
-			return err
-		}
+	if t.next.Rows != expected {
+		out.discard()
 		// The next attempt compares the rows themselves, and names any key that repeats.
 		return fmt.Errorf("file %s would have %d rows instead of %d: %w", t.path, t.next.Rows, expected, ledger.ErrDamaged)
-	})
-	if err != nil {
+	}
+	if err := t.queue(out, t.path, t.seen != nil); err != nil {
 		return err
 	}
 	built, err := os.Stat(out.file.Name())
@@ -108,14 +116,6 @@ func (t *Table) buildRows(ctx context.Context, loaded []piece, staged *changes, 
 	}
 	t.next.Digest, t.next.Size, t.next.Modified = out.digest(), built.Size(), built.ModTime()
 	return nil
-}
-
-func (t *Table) joinInto(ctx context.Context, out *output, loaded []piece) error {
-	for _, piece := range loaded {
-		t.next.Rows += piece.rows
-	}
-	t.nextRows = t.next.Rows
-	return t.files.format.Join(ctx, out, t.columns, engine.Map(loaded, func(p piece) string { return p.path }))
 }
 
 func (t *Table) mergeInto(ctx context.Context, out *output, staged *changes, note func(stage.Op, value.Row) error) error {
@@ -147,7 +147,7 @@ func (t *Table) buildChangelog(ctx context.Context, loaded []piece, staged *chan
 		return err
 	}
 	t.next.Serial = serial + 1
-	_, err = t.buildNext(t.changelogPath(t.next.Serial), false, func(out *output) error {
+	out, err := t.writeNext(func(out *output) error {
 		file := t.newChangelogFile(out, seq)
 		defer file.Wait() //nolint:errcheck // It has something to wait for only after another failure.
 		note := file.note
@@ -169,6 +169,9 @@ func (t *Table) buildChangelog(ctx context.Context, loaded []piece, staged *chan
 		t.nextSeq = file.seq
 		return file.Flush()
 	})
+	if err == nil {
+		err = t.queue(out, t.changelogPath(t.next.Serial), false)
+	}
 	// Readers' file goes first, so that the copy is never ahead of it.
 	slices.Reverse(t.next.Moves)
 	return err

@@ -1,7 +1,6 @@
 package filetarget
 
 import (
-	"context"
 	"io"
 
 	"github.com/rowferry/rowferry/internal/base/value"
@@ -21,11 +20,10 @@ type format interface {
 	CheckNames(columns []engine.Column) error
 	// Feed reads a file. One that does not say its columns' types has those of the known columns.
 	Feed(path string, known []engine.Column) engine.Feed
-	// Join writes one file with the rows of some that are in the format of pieces.
-	Join(ctx context.Context, out io.Writer, columns []engine.Column, paths []string) error
 
 	pieces() format
 	newWriter(out io.Writer, columns []engine.Column) rowWriter
+	newJoiner(out io.Writer, columns []engine.Column) (joiner, error)
 	// isOurs reports whether a file itself shows that rowferry wrote it.
 	isOurs(path string) bool
 }
@@ -33,6 +31,12 @@ type format interface {
 // rowWriter writes one file. Close completes it, and leaves the underlying writer open.
 type rowWriter interface {
 	Write(batch *value.Batch) error
+	Close() error
+}
+
+// joiner writes one file with the rows of some that are in the format of pieces. Its Close is that of a rowWriter.
+type joiner interface {
+	Append(path string) error
 	Close() error
 }
 
@@ -63,6 +67,10 @@ func (f csvFormat) newWriter(out io.Writer, columns []engine.Column) rowWriter {
 	return f.NewWriter(out, columns)
 }
 
+func (f csvFormat) newJoiner(out io.Writer, columns []engine.Column) (joiner, error) {
+	return f.NewJoiner(out, columns)
+}
+
 func (csvFormat) isOurs(string) bool { return false }
 
 type parquetFormat struct{}
@@ -77,14 +85,14 @@ func (parquetFormat) CheckNames([]engine.Column) error { return nil }
 
 func (parquetFormat) Feed(path string, _ []engine.Column) engine.Feed { return parquetfile.Feed(path) }
 
-func (parquetFormat) Join(ctx context.Context, out io.Writer, columns []engine.Column, paths []string) error {
-	return parquetfile.Join(ctx, out, columns, paths)
-}
-
 func (f parquetFormat) pieces() format { return f }
 
 func (parquetFormat) newWriter(out io.Writer, columns []engine.Column) rowWriter {
 	return parquetfile.NewWriter(out, columns)
+}
+
+func (parquetFormat) newJoiner(out io.Writer, columns []engine.Column) (joiner, error) {
+	return parquetfile.NewWriter(out, columns), nil
 }
 
 func (parquetFormat) isOurs(path string) bool { return parquetfile.IsOurs(path) }

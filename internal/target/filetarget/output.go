@@ -34,10 +34,17 @@ func createOutput(dir, suffix string) (*output, error) {
 	return &output{file: file, hash: xxh3.New()}, nil
 }
 
-// flushAsItGrows is for a file that will be kept. The disk then works during the writing, and keep has little left to wait for.
-func (o *output) flushAsItGrows() {
-	o.flushes = &errgroup.Group{}
-	o.flushes.SetLimit(1)
+// nextSuffix ends the name of a file that is built and waits to be moved.
+const nextSuffix = ".next"
+
+// createNext is for a file that will be kept. It is flushed as it grows, so that keep has little left to wait for.
+func createNext(dir string) (*output, error) {
+	out, err := createOutput(dir, nextSuffix)
+	if err == nil {
+		out.flushes = &errgroup.Group{}
+		out.flushes.SetLimit(1)
+	}
+	return out, err
 }
 
 const flushBytes = 32 << 20
@@ -58,7 +65,7 @@ func (o *output) discard() {
 	_, _ = o.file.Close(), os.Remove(o.file.Name()) // The next run removes what is left.
 }
 
-// keep completes a file that is flushed as it grows, so that it survives a power cut.
+// keep completes a file of createNext, so that it survives a power cut.
 func (o *output) keep() error {
 	// A failed write is reported to only one flush, which may have been an earlier one.
 	if err := errors.Join(o.flushes.Wait(), o.file.Sync(), o.file.Close()); err != nil {

@@ -25,8 +25,9 @@ import (
 type pieces struct {
 	dir     string
 	mapping *convert.Mapping
-	// format is set during a first load, whose pieces are in the file's own format and need only be joined.
-	format format
+	// join is set during a first load, whose pieces are in the file's own format and need only be joined. ready gives those that can be.
+	join  *join
+	ready func() []piece
 	// journal is nil unless every change of a key is staged.
 	journal *stage.Journal
 
@@ -68,8 +69,9 @@ func (p *pieces) CountByTag(context.Context, engine.Lender) (map[int64]int64, er
 }
 
 // Writer implements stage.Area.
-func (p *pieces) Writer(_ context.Context, _ engine.Lender, tag int64) *stage.Writer {
-	if p.format != nil {
+func (p *pieces) Writer(ctx context.Context, _ engine.Lender, tag int64) *stage.Writer {
+	if p.join != nil {
+		p.join.workAhead(ctx, p.ready)
 		return stage.Into(&pieceSink{pieces: p, piece: piece{kind: ofRows, tag: tag}}, p.mapping)
 	}
 	return stage.ChangesInto(&pieceSink{pieces: p, piece: piece{kind: ofChanges, tag: tag}}, p.mapping, p.journal)
@@ -93,7 +95,7 @@ func (s *pieceSink) Load(batch *value.Batch) (err error) {
 		s.note(s.out, true)
 		s.writer = batchWriter{s.out}
 		if s.kind == ofRows {
-			s.writer = s.format.newWriter(s.out, s.mapping.Target)
+			s.writer = s.join.format.pieces().newWriter(s.out, s.mapping.Target)
 		}
 	}
 	s.rows += int64(batch.Count)
@@ -131,8 +133,9 @@ func (p *pieces) note(out *output, writing bool) {
 	}
 }
 
-// abandon removes the pieces whose writers have failed.
+// abandon removes the pieces whose writers have failed, and what has been joined.
 func (p *pieces) abandon() {
+	p.join.abandon()
 	for out := range p.writing {
 		out.discard()
 	}
@@ -141,6 +144,7 @@ func (p *pieces) abandon() {
 
 // resume takes up the whole pieces of some kinds that earlier runs have left, and removes all others.
 func (p *pieces) resume(kinds ...pieceKind) error {
+	p.join.abandon()
 	p.complete = nil
 	names, err := namesEnding(p.dir, pieceSuffix)
 	for _, name := range names {
@@ -160,9 +164,16 @@ func (p *pieces) resume(kinds ...pieceKind) error {
 
 func (p *pieces) removeAll() error { return p.resume() }
 
+func (p *pieces) completeOf(kind pieceKind) []piece {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return lists.Filter(p.complete, func(piece piece) bool { return piece.kind == kind })
+}
+
 // take gives the pieces of a kind, which no longer count as staged.
 func (p *pieces) take(kind pieceKind) []piece {
-	taken := lists.Filter(p.complete, func(piece piece) bool { return piece.kind == kind })
+	p.join.wait()
+	taken := p.completeOf(kind)
 	p.complete = lists.Filter(p.complete, func(piece piece) bool { return piece.kind != kind })
 	return taken
 }

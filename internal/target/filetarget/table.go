@@ -71,7 +71,7 @@ func (f *Files) newTable(pairing *plan.Pairing) *Table {
 	if t.isChangelog() {
 		t.path = filepath.Join(t.workDir, currentRows)
 	}
-	t.pieces = &pieces{dir: t.workDir}
+	t.pieces = &pieces{dir: t.workDir, ready: t.readyPieces}
 	return t
 }
 
@@ -196,9 +196,9 @@ func (t *Table) bindLoad(loaded []piece) error {
 		rows.paths, rows.count = append(rows.paths, piece.path), rows.count+piece.rows
 	}
 	t.bind(binding, rows)
-	t.pieces.format = nil
+	t.pieces.join = nil
 	if len(loaded) == 0 {
-		t.pieces.format = rows.format
+		t.pieces.join = newJoin(t.workDir, t.files.format, t.columns)
 	}
 	return nil
 }
