@@ -243,17 +243,22 @@ func appendDecimalText(out, field []byte) (_ []byte, ok bool) {
 	}
 	out = strconv.AppendInt(out, int64(group(max(weight, 0))), 10)
 	for power := weight - 1; power >= 0; power-- {
-		out = appendPadded(out, group(power), 4)
+		out = appendGroup(out, uint(group(power)))
 	}
 	if places > 0 {
 		out = append(out, '.')
 		end := len(out) + places
 		for power := -1; len(out) < end; power-- {
-			out = appendPadded(out, group(power), 4)
+			out = appendGroup(out, uint(group(power)))
 		}
 		out = out[:end]
 	}
 	return out, true
+}
+
+// appendGroup appends all four digits of a group.
+func appendGroup(dst []byte, n uint) []byte {
+	return append(dst, byte('0'+n/1000%10), byte('0'+n/100%10), byte('0'+n/10%10), byte('0'+n%10))
 }
 
 // Unscaled gives the number in a Decimal's field times ten to the power of a scale. It reports false unless

@@ -2,6 +2,7 @@ package csvfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -97,12 +98,25 @@ func (c *cell) ShortcutFrom(from value.Type) value.Shortcut {
 		return nil
 	case kind == value.Text && c.t.Size == 0:
 		return func(dst, text []byte) ([]byte, bool) {
-			return append(dst, text...), len(text) > 0 && (startsPlainly(text) || !needsApostrophe(text)) && utf8.Valid(text)
+			return append(dst, text...), len(text) > 0 && (startsPlainly(text) || !needsApostrophe(text)) && (isShortASCII(text) || utf8.Valid(text))
 		}
 	case kind == value.Text, kind == value.Bytes, kind == value.UUID, c.t.Precision != 0, !c.t.Holds(from):
 		return nil
 	default:
 		return from.ShortcutToText()
+	}
+}
+
+// isShortASCII is much faster than utf8.Valid on the codes and names that most columns hold. Its two reads overlap, and the text is not empty.
+func isShortASCII(text []byte) bool {
+	const highBits = 0x8080808080808080
+	switch size := len(text); {
+	case size < 4:
+		return text[0]|text[size/2]|text[size-1] < utf8.RuneSelf
+	case size <= 8:
+		return uint64(binary.LittleEndian.Uint32(text)|binary.LittleEndian.Uint32(text[size-4:]))&highBits == 0
+	default:
+		return size <= 16 && (binary.LittleEndian.Uint64(text)|binary.LittleEndian.Uint64(text[size-8:]))&highBits == 0
 	}
 }
 

@@ -26,6 +26,19 @@ func TestWhichTextIsAFormula(t *testing.T) {
 	}
 }
 
+func TestNoByteEscapesTheTestForASCII(t *testing.T) {
+	for size := 1; size <= 20; size++ {
+		for at := range size {
+			text := bytes.Repeat([]byte("a"), size)
+			before := isShortASCII(text)
+			text[at] = 0x80
+			if before != (size <= 16) || isShortASCII(text) {
+				t.Errorf("%q is misjudged", text)
+			}
+		}
+	}
+}
+
 // awkwardRows gives rows of random values that the columns take. Each shortcut must agree with the long way.
 func awkwardRows(t *testing.T, columns []engine.Column) *value.Batch {
 	t.Helper()

@@ -146,16 +146,16 @@ const maxValueBytes = 1 << 30
 
 // Row converts a source row, and gives the hash of the result.
 func (c *Converter) Row(source value.Row) (value.Packed, uint64, error) {
-	row := c.row[:0]
+	row, copied, shortcuts := c.row[:0], c.copied[:len(source)], c.shortcuts[:len(source)]
 	for i, field := range source {
 		if len(field) > maxValueBytes {
 			return nil, 0, c.Misfit(c.Source, source, i, fmt.Errorf("the value has %d bytes, over the limit of 1 GiB", len(field)))
 		}
-		if field != nil && c.copied[i] {
+		if field != nil && copied[i] {
 			row = row.Append(c.plain(i, field))
 			continue
 		}
-		if shortcut := c.shortcuts[i]; field != nil && shortcut != nil {
+		if shortcut := shortcuts[i]; field != nil && shortcut != nil {
 			if longer, ok := row.AppendBy(shortcut, field); ok {
 				row = longer
 				continue
