@@ -74,13 +74,13 @@ func TestAViewOrACheckThatTheUserHasReplacedStays(t *testing.T) {
 	t.Parallel()
 	p := enginetest.NewPair(t, postgres, postgres).With("--create", "full")
 	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, a int CONSTRAINT stricter CHECK (a > 0), b varchar(5) CONSTRAINT restored CHECK (b IN ('x', 'y')))",
-		"CREATE VIEW theirs AS SELECT id FROM t", "CREATE VIEW ours AS SELECT id FROM t")
+		"ALTER TABLE t ADD CONSTRAINT validated CHECK (a < 50) NOT VALID", "CREATE VIEW theirs AS SELECT id FROM t", "CREATE VIEW ours AS SELECT id FROM t")
 	p.Sync(counts{})
 	// The server words this check otherwise once it has been through a dump.
 	dumped := p.Target.Query("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'restored'")[0][0]
 	p.Target.Exec("CREATE OR REPLACE VIEW theirs AS SELECT id, a FROM t", "ALTER TABLE t DROP CONSTRAINT stricter, DROP CONSTRAINT restored",
-		"ALTER TABLE t ADD CONSTRAINT stricter CHECK (a > 5), ADD CONSTRAINT restored "+dumped)
-	p.Source.Exec("DROP VIEW theirs, ours", "ALTER TABLE t DROP CONSTRAINT stricter, DROP CONSTRAINT restored")
+		"ALTER TABLE t ADD CONSTRAINT stricter CHECK (a > 5), ADD CONSTRAINT restored "+dumped, "ALTER TABLE t VALIDATE CONSTRAINT validated")
+	p.Source.Exec("DROP VIEW theirs, ours", "ALTER TABLE t DROP CONSTRAINT stricter, DROP CONSTRAINT restored, DROP CONSTRAINT validated")
 	if outcome := p.Run("sync"); outcome.Notices("so it stays") != 2 {
 		t.Errorf("want two notices in %v", outcome)
 	}

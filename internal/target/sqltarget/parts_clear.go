@@ -69,7 +69,7 @@ func (d *Database) clearTheWay(ctx context.Context) error {
 	}
 	if !d.Env.Purpose.Writes() {
 		for _, part := range lists.Filter(doomed, func(part owned) bool { return !part.returns }) {
-			part.keeper.Outline.Addf("drop %s, which the source no longer has as it was", blueprint.Label(part.Ref))
+			part.keeper.Outline.Addf("drop %s, which the source no longer has as it was, unless you have redefined it", blueprint.Label(part.Ref))
 		}
 		return nil
 	}
@@ -222,7 +222,7 @@ func (d *Database) drop(ctx context.Context, found catalog, parts []owned) error
 		ref := part.Ref
 		own, _ := found.find(ref)
 		if part.isReplacedBy(own) {
-			t.Env.Notices.Sayf("%s: %s is not as rowferry built it, so it stays", t.name(), blueprint.Label(part.Ref))
+			t.Env.Notices.Sayf("%s: %s is not as rowferry built it, so it stays; drop it yourself if it is not wanted", t.name(), blueprint.Label(part.Ref))
 			t.record(part.ID)
 			continue
 		}

@@ -1,17 +1,16 @@
 package sqltarget
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rowferry/rowferry/internal/base/digest"
-	"github.com/rowferry/rowferry/internal/base/lists"
 	"github.com/rowferry/rowferry/internal/engine"
-	"github.com/rowferry/rowferry/internal/engine/sqltext"
 	"github.com/rowferry/rowferry/internal/state/ledger"
 )
 
-// A user may put a part of their own in the place of ours, under the same name. That one is never dropped.
+// A user may put a part of their own in the place of ours, under the same name. That one is not ours to drop.
 
 // isReplacedBy reports whether a part has the name of ours, but is one that somebody else has made in its place.
 func (o owned) isReplacedBy(found engine.Part) bool {
@@ -34,12 +33,16 @@ func (t *Table) noteWordings(found catalog) {
 	}
 }
 
-// wordingOf goes by which words, constants and operators a definition has. After a restore or an upgrade, a server may
-// spell the same definition with its casts in other places, or with fewer names qualified.
+// wordingOf leaves out whether the server has validated a constraint, which is no part of its meaning.
 func (t *Table) wordingOf(part engine.Part) string {
+	if key := part.Key; key != nil {
+		return digest.Of(fmt.Sprintf("%q %q %q %q %q", key.Columns, key.Parent.Name, key.ParentColumns, key.OnDelete, key.OnUpdate))
+	}
 	// A definition that cannot be scanned has no words at any time, so it goes on counting as ours.
 	tokens, _ := t.TargetDB.Traits().Syntax.Scan(part.Body)
-	telling := lists.Filter(tokens.Code(), func(token sqltext.Token) bool { return strings.Trim(token.Text, "()[],.:;") != "" })
-	words := slices.Sorted(slices.Values(engine.Map(telling, func(token sqltext.Token) string { return token.Text })))
-	return digest.Of(strings.Join(slices.Compact(words), " "))
+	code := tokens.Code()
+	if part.Kind == engine.CheckPart {
+		code = code.Inside()
+	}
+	return digest.Of(strings.Join(code.Gist(), " "))
 }
