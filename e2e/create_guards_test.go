@@ -88,6 +88,18 @@ func TestAViewOrACheckThatTheUserHasReplacedStays(t *testing.T) {
 		row{"stricter"}, row{"theirs"})
 }
 
+func TestASQLiteKeyIsBuiltAfterAColumnHasBeenAdded(t *testing.T) {
+	t.Parallel()
+	p := enginetest.NewPair(t, sqlite, sqlite).With("--create", "full")
+	p.Source.Exec("PRAGMA foreign_keys = OFF; CREATE TABLE t (id integer PRIMARY KEY, boss int, FOREIGN KEY (boss) REFERENCES t (id)); INSERT INTO t VALUES (1, 7)")
+	p.Sync(counts{Inserted: 1})
+	const keys = "SELECT count(*) FROM pragma_foreign_key_list('t')"
+	p.Target.Yields(keys, row{"0"})
+	p.Source.Exec("ALTER TABLE t ADD COLUMN note text", "UPDATE t SET boss = 1")
+	p.Sync(counts{Updated: 1})
+	p.Target.Yields(keys, row{"1"})
+}
+
 func TestADomainGoesWithoutACheckThatHasEffects(t *testing.T) {
 	t.Parallel()
 	p := enginetest.NewPair(t, postgres, postgres).With("--create", "full")

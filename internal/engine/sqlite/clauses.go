@@ -40,7 +40,7 @@ func parseCreated(table engine.TableName, text string) (created, error) {
 			continue
 		}
 		column, clauses := "", cutClauses(definition)
-		if !definition[0].Is("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN") {
+		if isColumn(definition) {
 			column, previous, clauses = definition[0].Bare(), clauses[0][len(clauses[0])-1], clauses[1:]
 		}
 		for _, tokens := range clauses {
@@ -52,6 +52,10 @@ func parseCreated(table engine.TableName, text string) (created, error) {
 		}
 	}
 	return parsed, err
+}
+
+func isColumn(definition sqltext.Tokens) bool {
+	return len(definition) > 0 && !definition[0].Is("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
 }
 
 func cutClauses(definition sqltext.Tokens) []sqltext.Tokens {
@@ -137,10 +141,16 @@ func (p *created) without(part engine.Ref) string {
 // with gives the text with one more part, whose clause starts with the space or the comma that it needs.
 func (p *created) with(piece engine.Piece) (string, error) {
 	tokens, _ := syntax.Scan(p.text) // It has been scanned before.
-	if at := tokens.Index(placeOf(piece.Ref)); at >= 0 {
-		return p.text[:tokens[at].Offset] + piece.Clause + p.text[tokens[at].End():], nil
-	}
 	definitions := p.code.Definitions()
+	for _, place := range tokens {
+		// A table's constraints must follow all its columns, and one may have been added after the place.
+		isLaterColumn := func(definition sqltext.Tokens) bool {
+			return isColumn(definition) && definition[0].Offset > place.Offset
+		}
+		if place.Text == placeOf(piece.Ref) && (piece.Column != "" || !slices.ContainsFunc(definitions, isLaterColumn)) {
+			return p.text[:place.Offset] + piece.Clause + p.text[place.End():], nil
+		}
+	}
 	last := definitions[len(definitions)-1]
 	if piece.Column != "" {
 		if last = p.code.Column(piece.Column); len(last) == 0 {
