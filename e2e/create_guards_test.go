@@ -32,7 +32,7 @@ func TestWhatIsLeftOutShowsNoMaskedValue(t *testing.T) {
 func TestAPasswordInADefinitionIsNotShown(t *testing.T) {
 	t.Parallel()
 	p := enginetest.NewPair(t, postgres, postgres).With("--create", "full")
-	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, pwd varchar(30) DEFAULT 'Q7Z9X3W1')", "CREATE VIEW v AS SELECT id, 'user=u password=Q7Z9X3W1' AS link FROM t",
+	p.Source.Exec("CREATE TABLE t (id int PRIMARY KEY, pwd varchar(30) DEFAULT 'Q7Z9X3W1', pwd_pin int DEFAULT 47114711)", "CREATE VIEW v AS SELECT id, 'user=u password=Q7Z9X3W1' AS link FROM t",
 		"CREATE FUNCTION f() RETURNS void LANGUAGE plpgsql AS $$BEGIN PERFORM dblink_connect('user=u password=Q7Z9X3W1'); END$$",
 		"CREATE FUNCTION g() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'",
 		"CREATE TRIGGER sealed BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION g('encrypt', 'Q7Z9X3W1')")
@@ -42,6 +42,7 @@ func TestAPasswordInADefinitionIsNotShown(t *testing.T) {
 		isListed(t, listed, "g('...', '...')", "no code")
 		isListed(t, listed, "RETURN NEW", "no code")
 		lacks(t, "the output", outcome.Stdout+outcome.Stderr, "Q7Z9X3W1")
+		lacks(t, "the output", outcome.Stdout+outcome.Stderr, "47114711")
 	}
 	p.Target.Yields("INSERT INTO t VALUES (1) RETURNING pwd", row{"Q7Z9X3W1"})
 }

@@ -71,12 +71,24 @@ func (m *Member) withoutValues(part engine.Part) string {
 // suggestsSecret finds the words that come with a password or a key in SQL: the names that people give one, and the functions that take one.
 var suggestsSecret = regexp.MustCompile(`(?i)passw|passphrase|pwd|secret|token|credential|api_?key|bearer|identified\s+by|crypt|hmac|dblink|openrowset|opendatasource`)
 
-// WithoutSecrets gives a statement as a plan may show it. If it may hold a password, it goes without its texts and remarks.
+// WithoutSecrets gives a statement as a plan may show it. If it may hold a password, it goes without its texts, defaults and remarks.
 func WithoutSecrets(syntax sqltext.Syntax, statement string) string {
 	if !suggestsSecret.MatchString(statement) {
 		return statement
 	}
-	return respell(syntax, statement, withoutText)
+	var isDefault bool
+	return respell(syntax, statement, func(token sqltext.Token) string {
+		if token.Kind == sqltext.Space {
+			return token.Text
+		}
+		// A default may be a number, and SQLite takes even a bare word or a quoted name for a text there.
+		isValue := isDefault && token.IsName() && !token.Is("AS")
+		isDefault = token.Is("DEFAULT")
+		if isValue {
+			return hidden
+		}
+		return withoutText(token)
+	})
 }
 
 func respell(syntax sqltext.Syntax, sql string, spell func(sqltext.Token) string) string {
