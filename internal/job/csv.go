@@ -32,21 +32,11 @@ type CSV struct {
 	FinalNewline FinalNewline
 	// Formulas is empty until the user has said what a target does with text that a spreadsheet would run.
 	Formulas Formulas `json:",omitempty"`
-	// LineEnd and ByteOrderMark are only for a target, since a source may have either line end, and a mark or none.
-	LineEnd       LineEnd `json:",omitempty"`
-	ByteOrderMark bool    `json:",omitempty"`
+	// CRLF and ByteOrderMark are only for a target, since a source may have either line end, and a mark or none.
+	CRLF, ByteOrderMark bool `json:",omitempty"`
 }
 
-// LineEnd says how a target ends its rows.
-type LineEnd string
-
-// The ways to end a row.
-const (
-	LineEndLF   LineEnd = "lf"
-	LineEndCRLF LineEnd = "crlf"
-)
-
-var lineEnds = []LineEnd{LineEndLF, LineEndCRLF}
+var lineEnds = []string{"lf", "crlf"}
 
 // Formulas says how a target writes text that a spreadsheet would run as a formula.
 type Formulas string
@@ -136,7 +126,9 @@ func (c *CSV) set(name, text string) (err error) {
 	case "formulas":
 		c.Formulas, err = parseChoice(text, formulaRules)
 	case "line_end":
-		c.LineEnd, err = parseChoice(text, lineEnds)
+		var end string
+		end, err = parseChoice(text, lineEnds)
+		c.CRLF = end == "crlf"
 	case "bom":
 		c.ByteOrderMark, err = parseBool(text)
 	case "escape":

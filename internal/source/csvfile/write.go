@@ -11,7 +11,6 @@ import (
 
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
-	"github.com/rowferry/rowferry/internal/job"
 )
 
 // Writer writes rows as a CSV file.
@@ -109,11 +108,11 @@ func (w *Writer) appendRow(fields value.Packed) value.Packed {
 			text = append(text, settings.Separator...)
 		}
 	}
-	text = text[:len(text)-len(settings.Separator)]
-	if settings.LineEnd == job.LineEndCRLF {
-		text = append(text, '\r')
+	w.text = text[:len(text)-len(settings.Separator)]
+	if settings.CRLF {
+		w.text = append(w.text, '\r')
 	}
-	w.text = append(text, '\n')
+	w.text = append(w.text, '\n')
 	return fields
 }
 

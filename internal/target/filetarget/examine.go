@@ -148,7 +148,11 @@ func (t *Table) keepFile(ctx context.Context) (unfit, err error) {
 	if record != nil && t.digestDiffers() {
 		t.Env.Notices.Announce(fmt.Sprintf("%s: another program has changed the file since the last run; this run puts that right", t.path))
 	}
-	if record != nil && record.Settings != f.settings {
+	switch {
+	case record == nil || record.Settings == f.settings:
+	case t.isChangelog():
+		t.sayAboutSchema("the settings have changed, and apply from the next file on")
+	default:
 		t.sayAboutSchema("the file's settings have changed, so all its rows are written again")
 	}
 	t.existing, t.rewrites = existing, relaid || (record != nil && t.digestDiffers())
