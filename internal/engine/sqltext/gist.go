@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
 // Gist gives the words, constants and operators of some code, without what a server may spell otherwise in the same
 // definition after a restore, an upgrade or the change of a column's type: brackets, qualifiers, casts and character sets.
@@ -10,7 +13,7 @@ func (tokens Tokens) Gist() (gist []string) {
 	for i, token := range tokens {
 		next := tokens.At(i + 1)
 		switch {
-		case token.Is("."), token.IsName() && next.Is("."):
+		case token.Is("."), token.IsName() && next.Is(".") && !unicode.IsDigit(rune(token.Text[0])):
 		case token.Is("::"):
 			wantsType = true
 		case wantsType:
