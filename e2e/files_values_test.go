@@ -9,32 +9,34 @@ import (
 	"github.com/rowferry/rowferry/internal/testing/enginetest"
 )
 
-func TestFilesHoldEdgeValues(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine *enginetest.Engine) {
-		t.Parallel()
-		source := enginetest.NewDB(t, engine)
-		table, rows := source.EdgeTable(0)
-		source.Create(table, rows...)
-		var exports []export
-		for _, format := range fileFormats {
-			e := exportTo(t, source, format, "").with("--segment-rows", "5", "--workers", "2")
-			e.sync(counts{Inserted: len(rows)})
-			e.holds(table, rows...)
-			exports = append(exports, e)
-		}
-		// Half the rows are copied from the old file.
-		_, shifted := source.EdgeTable(1)
-		source.Update(table, shifted[:len(rows)/2]...)
-		for _, e := range exports {
-			e.converge(counts{Updated: len(rows) / 2}, table)
-			e.untouched(table.Name, func() { e.with("--repair").sync(counts{}) })
-			e.diffs(0)
-		}
-		back := enginetest.Join(source, enginetest.NewDB(t, postgres))
-		back.Target.Create(table)
-		enginetest.Command(t.Context(), "sync", "--json", "--from", "parquet:"+exports[1].path(table.Name), "--to", back.Target.URL).Wrote(t, counts{Inserted: len(rows)})
-		back.Equal(table)
-	})
+func TestFilesHoldEdgeValues(t *testing.T) { eachEngine(t, exportEdgeValues) }
+
+func TestFilesHoldOraclesEdgeValues(t *testing.T) { exportEdgeValues(t, oracle(t)) }
+
+func exportEdgeValues(t *testing.T, engine *enginetest.Engine) {
+	t.Parallel()
+	source := enginetest.NewDB(t, engine)
+	table, rows := source.EdgeTable(0)
+	source.Create(table, rows...)
+	var exports []export
+	for _, format := range fileFormats {
+		e := exportTo(t, source, format, "").with("--segment-rows", "5", "--workers", "2")
+		e.sync(counts{Inserted: len(rows)})
+		e.holds(table, rows...)
+		exports = append(exports, e)
+	}
+	// Half the rows are copied from the old file.
+	_, shifted := source.EdgeTable(1)
+	source.Update(table, shifted[:len(rows)/2]...)
+	for _, e := range exports {
+		e.converge(counts{Updated: len(rows) / 2}, table)
+		e.untouched(table.Name, func() { e.with("--repair").sync(counts{}) })
+		e.diffs(0)
+	}
+	back := enginetest.Join(source, enginetest.NewDB(t, postgres))
+	back.Target.Create(table)
+	enginetest.Command(t.Context(), "sync", "--json", "--from", "parquet:"+exports[1].path(table.Name), "--to", back.Target.URL).Wrote(t, counts{Inserted: len(rows)})
+	back.Equal(table)
 }
 
 func TestParquetHasExactTypes(t *testing.T) {

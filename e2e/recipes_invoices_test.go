@@ -29,7 +29,7 @@ streams:
   to_production:
     needs: to_etl
     from: {connection: etl, table: invoice_lines}
-    to: {connection: production, mode: swap, swap: {licensed: true}%s}
+    to: {connection: production, mode: swap, %s}
 `
 
 // invoicing is the three databases of the recipe. Invoice n is 10n days old, and each window ends between two invoices,
@@ -60,11 +60,11 @@ func (v *invoicing) lines(company string, first, last int) (rows []row) {
 }
 
 func (v *invoicing) job() *enginetest.Pair {
-	fallback := ""
+	swap := "swap: {licensed: true}"
 	if !swaps(v.Target.Engine) {
-		fallback = ", fallback: merge"
+		swap = "fallback: merge"
 	}
-	return v.JobFile(fmt.Sprintf(invoicesJob, v.Source.URL, v.Target.URL, v.production.URL, 10*v.oldest+5, fallback))
+	return v.JobFile(fmt.Sprintf(invoicesJob, v.Source.URL, v.Target.URL, v.production.URL, 10*v.oldest+5, swap))
 }
 
 // wanted is what the ETL server should hold, by the test's own reading of the source.
