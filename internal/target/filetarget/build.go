@@ -3,6 +3,7 @@ package filetarget
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,9 +56,9 @@ func (t *Table) stagedPieces(kind pieceKind) []piece {
 	return all
 }
 
-// writeNext has fill write a file.
-func (t *Table) writeNext(fill func(*output) error) (*output, error) {
-	out, err := createNext(t.workDir)
+// writeNext has fill write a file, which takes the place of another unless that is nil.
+func (t *Table) writeNext(replaced fs.FileInfo, fill func(*output) error) (*output, error) {
+	out, err := createNext(t.workDir, replaced)
 	if err != nil {
 		return nil, err
 	}
@@ -70,10 +71,6 @@ func (t *Table) writeNext(fill func(*output) error) (*output, error) {
 
 // queue has the commit move a file to a path.
 func (t *Table) queue(out *output, path string, replaces bool) error {
-	if t.seen != nil && replaces {
-		// Not every file system has permissions.
-		_ = out.file.Chmod(t.seen.Mode().Perm())
-	}
 	if err := out.keep(); err != nil {
 		out.discard()
 		return err
@@ -93,7 +90,7 @@ func (t *Table) buildRows(ctx context.Context, loaded []piece, staged *changes, 
 		t.nextRows = t.next.Rows
 		out, err = t.pieces.join.finish(ctx, loaded)
 	} else {
-		out, err = t.writeNext(func(out *output) error { return t.mergeInto(ctx, out, staged, note) })
+		out, err = t.writeNext(t.seen, func(out *output) error { return t.mergeInto(ctx, out, staged, note) })
 	}
 	if err != nil {
 		return err
@@ -147,7 +144,7 @@ func (t *Table) buildChangelog(ctx context.Context, loaded []piece, staged *chan
 		return err
 	}
 	t.next.Serial = serial + 1
-	out, err := t.writeNext(func(out *output) error {
+	out, err := t.writeNext(nil, func(out *output) error {
 		file := t.newChangelogFile(out, seq)
 		defer file.Wait() //nolint:errcheck // It has something to wait for only after another failure.
 		note := file.note

@@ -3,6 +3,7 @@ package filetarget
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -13,9 +14,11 @@ import (
 // join puts the pieces of a first load together. It starts on the first pieces while later ones are still being
 // read, so that the commit has little left to do. That is only a guess at the file, and the commit may start again.
 type join struct {
-	dir     string
-	format  format
-	columns []engine.Column
+	dir string
+	// replaced is the file that is there, or nil.
+	replaced fs.FileInfo
+	format   format
+	columns  []engine.Column
 
 	// ahead runs at most one call of extend at a time. The fields below belong to that call until it has been waited for.
 	ahead  errgroup.Group
@@ -25,8 +28,8 @@ type join struct {
 	failed error
 }
 
-func newJoin(dir string, f format, columns []engine.Column) *join {
-	j := &join{dir: dir, format: f, columns: columns}
+func newJoin(dir string, replaced fs.FileInfo, f format, columns []engine.Column) *join {
+	j := &join{dir: dir, replaced: replaced, format: f, columns: columns}
 	j.ahead.SetLimit(1)
 	return j
 }
@@ -49,7 +52,7 @@ func (j *join) leadsTo(pieces []piece) bool {
 // extend adds those of some pieces that the file lacks, until one fails or the context ends.
 func (j *join) extend(ctx context.Context, pieces []piece) {
 	if j.out == nil {
-		if j.out, j.failed = createNext(j.dir); j.failed == nil {
+		if j.out, j.failed = createNext(j.dir, j.replaced); j.failed == nil {
 			j.joiner, j.failed = j.format.newJoiner(j.out, j.columns)
 		}
 	}

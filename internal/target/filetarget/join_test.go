@@ -33,7 +33,7 @@ func TestAJoinHasJustTheFinalPiecesWhateverWasGuessed(t *testing.T) {
 	stop()
 	for _, guess := range []string{"", "a", "abc", "abcd", "b", "ac", "ax"} {
 		for _, ctx := range []context.Context{t.Context(), stopped} {
-			j := newJoin(t.TempDir(), f, []engine.Column{f.Column("name", value.AnyText, true)})
+			j := newJoin(t.TempDir(), nil, f, []engine.Column{f.Column("name", value.AnyText, true)})
 			j.workAhead(ctx, func() []piece { return piecesOf(guess) })
 			out, err := j.finish(t.Context(), piecesOf("abc"))
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -38,13 +39,19 @@ func createOutput(dir, suffix string) (*output, error) {
 const nextSuffix = ".next"
 
 // createNext is for a file that will be kept. It is flushed as it grows, so that keep has little left to wait for.
-func createNext(dir string) (*output, error) {
+// If it will replace another, it has that one's permissions before it has any row.
+func createNext(dir string, replaced fs.FileInfo) (*output, error) {
 	out, err := createOutput(dir, nextSuffix)
-	if err == nil {
-		out.flushes = &errgroup.Group{}
-		out.flushes.SetLimit(1)
+	if err != nil {
+		return nil, err
 	}
-	return out, err
+	if replaced != nil {
+		// Not every file system has permissions.
+		_ = out.file.Chmod(replaced.Mode().Perm())
+	}
+	out.flushes = &errgroup.Group{}
+	out.flushes.SetLimit(1)
+	return out, nil
 }
 
 const flushBytes = 32 << 20

@@ -198,7 +198,7 @@ func (t *Table) bindLoad(loaded []piece) error {
 	t.bind(binding, rows)
 	t.pieces.join = nil
 	if len(loaded) == 0 {
-		t.pieces.join = newJoin(t.workDir, t.files.format, t.columns)
+		t.pieces.join = newJoin(t.workDir, t.seen, t.files.format, t.columns)
 	}
 	return nil
 }
