@@ -48,12 +48,11 @@ func (e event) append(record value.Packed) value.Packed {
 }
 
 func eventOf(record value.Packed) event {
-	var key [1][]byte
-	record = record.Unpack(key[:])
+	key, record := record.Cut()
 	flags, record := record[0], record[1:]
 	return event{
 		place: placeOf(record), kind: eventKind(flags % arrivesBit), arrives: flags&arrivesBit != 0, inside: flags&insideBit != 0,
-		key: key[0], content: binary.BigEndian.Uint64(record[placeSize:]), row: record[placeSize+8:],
+		key: key, content: binary.BigEndian.Uint64(record[placeSize:]), row: record[placeSize+8:],
 	}
 }
 

@@ -131,7 +131,7 @@ func (w *Writer) PutHash(hash uint64) error {
 func (w *Writer) KeyRow(key value.Key) value.Packed {
 	row := make(value.Row, len(w.mapping.Target))
 	for _, at := range w.mapping.Key {
-		key = key.Unpack(row[at : at+1])
+		row[at], key = key.Cut()
 	}
 	w.scratch = w.scratch[:0].AppendRow(row)
 	return w.scratch

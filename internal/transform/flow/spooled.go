@@ -87,7 +87,7 @@ func (s *Spooling) AddUnchanged(key value.Key, row *Row) error {
 	s.row = slices.Grow(s.row[:0], width)[:width]
 	clear(s.row)
 	for _, at := range s.key {
-		key = key.Unpack(s.row[at : at+1])
+		s.row[at], key = key.Cut()
 	}
 	s.note = appendNumbers(s.note[:0], row)
 	s.row[width-1] = s.note
