@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -32,33 +31,84 @@ func sleepy(engine *enginetest.Engine, seconds float64) string {
 	return fmt.Sprintf("SELECT 1 + SLEEP(%g) AS id", seconds)
 }
 
-// mostAtOnce counts a connection only from its third request. By then the wire has seen the close of any connection that
-// it replaces.
-func mostAtOnce(w *wire) *atomic.Int64 {
+// closeSeenWithin is how late a busy machine may show the wire a close. It must be less than the 15 seconds that a login
+// may take, or the client would give up the connection that is one too many.
+const closeSeenWithin = 10 * time.Second
+
+// allowAtOnce fails the test if a client has more connections open than the limit. The wire may hear of a new connection
+// before it hears that the old one was closed. So it holds back every reply, which leaves the client stuck with whatever
+// it really has open, and gives the close time to arrive.
+func allowAtOnce(t *testing.T, w *wire, limit int) {
+	var seen atomic.Bool
 	var most atomic.Int64
-	var mutex sync.Mutex
-	w.listen(func(packet) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		open := slices.DeleteFunc(w.open(), func(l *link) bool { return l.requests.Load() < 3 })
-		most.Store(max(most.Load(), int64(len(open))))
+	w.listen(func(sent packet) {
+		seen.Store(true)
+		for deadline := time.Now().Add(closeSeenWithin); !sent.request && most.Load() == 0; time.Sleep(time.Millisecond) {
+			open := len(w.open())
+			if open <= limit {
+				return
+			}
+			if time.Now().After(deadline) {
+				most.Store(int64(open))
+			}
+		}
 	})
-	return &most
+	t.Cleanup(func() {
+		if !seen.Load() {
+			t.Error("nothing passed through the wire")
+		}
+		if most.Load() > 0 {
+			t.Errorf("%d connections were open at once, with a limit of %d", most.Load(), limit)
+		}
+	})
 }
 
 func TestMaxConnectionsToASource(t *testing.T) {
 	eachRealServer(t, func(t *testing.T, engine *enginetest.Engine) {
 		source, w := throughWire(t, enginetest.NewDB(t, engine))
 		fillItems(source, 500)
-		for _, limit := range []int64{1, 3} {
+		for _, limit := range []int{1, 3} {
 			p := enginetest.Join(source, enginetest.NewDB(t, sqlite)).With("--workers", "8", "--segment-rows", "50", "--max-connections", fmt.Sprint(limit))
-			most := mostAtOnce(w)
+			allowAtOnce(t, w, limit)
 			p.Converge(counts{Inserted: 500}, items)
 			p.Run("diff").Succeeded(t)
-			if got := most.Load(); got < 1 || got > limit {
-				t.Errorf("%d connections were open at once, with a limit of %d", got, limit)
-			}
 		}
+	})
+}
+
+// Each of these streams asks something of the source that a plain copy does not.
+func TestOneConnectionToASourceServesEveryKindOfRead(t *testing.T) {
+	eachRealServer(t, func(t *testing.T, engine *enginetest.Engine) {
+		source, w := throughWire(t, enginetest.NewDB(t, engine))
+		fillItems(source, 200)
+		near, far := enginetest.NewDB(t, sqlite), enginetest.NewDB(t, sqlite)
+		p := enginetest.Join(source, near).JobFile(fmt.Sprintf(`
+connections: {db: {url: %q, max_connections: 1}, near: %q, far: %q}
+streams:
+  twice:
+    from: {connection: db, table: items}
+    segment: {rows: 50}
+    to: [{connection: near, table: twice}, {connection: far, table: twice}]
+  once:
+    from: {connection: db, query: SELECT * FROM items}
+    key: id
+    detect: scan
+    to: {connection: near, table: once}
+  later:
+    needs: once
+    from: {connection: db, query: SELECT * FROM items}
+    key: id
+    to: {connection: near, table: later}`, source.URL, near.URL, far.URL)).With("--workers", "8")
+		allowAtOnce(t, w, 1)
+		p.With("--dry-run").Run("sync").Succeeded(t)
+		p.Run("sync").Succeeded(t)
+		source.Update(items, row{"3", "changed", "0"})
+		p.Run("sync").Succeeded(t)
+		p.Run("diff").Succeeded(t)
+		for _, table := range []string{"twice", "once", "later"} {
+			near.Holds(items.Named(table), source.Rows(items)...)
+		}
+		far.Holds(items.Named("twice"), source.Rows(items)...)
 	})
 }
 
@@ -78,12 +128,9 @@ streams:
     to: {connection: db, table: copied}`, db.URL, limit)).With("--workers", "8")
 		}
 		limited(3).Refused("max_connections is 3", "needs 4")
-		most := mostAtOnce(w)
+		allowAtOnce(t, w, 4)
 		limited(4).Sync(counts{Inserted: 500})
 		db.Holds(items.Named("copied"), db.Rows(items)...)
-		if most.Load() > 4 {
-			t.Errorf("%d connections were open at once", most.Load())
-		}
 	})
 }
 
