@@ -67,6 +67,7 @@ var intoPostgresByLog = map[string]func(*enginetest.Pair){
 	"mended constraint, values kept":       func(p *enginetest.Pair) { mendedConstraint(p, "true") },
 	"rejects in a journal":                 rejectsInJournal,
 	"rejects ahead of the window":          rejectsAheadOfWindow,
+	"rejects of other windows":             func(p *enginetest.Pair) { rejectsOfOtherWindows(p, fromVisits+castsQty+allowsTwo) },
 	"rejects under a derived key":          rejectsUnderDerivedKey,
 	"rejects that were stored cut":         rejectsStoredCut,
 	"trigger that rewrites values":         triggerByLog,

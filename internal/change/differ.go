@@ -100,7 +100,7 @@ func (d *Difference) spoolRows(ctx context.Context) error {
 	if !d.Plan.Spooled {
 		return nil
 	}
-	rejects := reject.NewList(d.StreamSpec)
+	rejects := reject.NewList(d.StreamSpec, d.Masks())
 	defer rejects.Close()
 	spooling := &flow.Spooling{Rejects: rejects}
 	err := d.spool(ctx, &d.source, spooling)

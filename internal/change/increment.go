@@ -70,7 +70,7 @@ func (s *increment) joinPipeline(ctx context.Context) (_ *cdc.Pipeline, err erro
 	p.Workers = s.round.Workers
 	p.Say = s.Env.Notices.Say
 	p.Rejects = s.Table.Rejects()
-	p.Standing, err = s.Table.StoredRejects(ctx)
+	p.Standing, err = s.standingRejects(ctx)
 	return &p, err
 }
 
@@ -123,7 +123,7 @@ func (s *increment) doubtRejects() string {
 
 // accept adds the rejects that still stand to the new ones, and tells the target what is staged.
 func (s *increment) accept(p *cdc.Pipeline, extent target.Extent, outcome cdc.Outcome, rejectsMayShrink bool) (found ledger.Counts, err error) {
-	if err := p.Standing.CarryTo(p.Rejects); err != nil {
+	if err := s.carryRejects(p.Standing); err != nil {
 		return found, err
 	}
 	if count := p.Rejects.Count(); count > p.Rejects.Max && !rejectsMayShrink {

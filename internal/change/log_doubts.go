@@ -92,28 +92,30 @@ func (s *logStream) doubtTarget(ctx context.Context) (doubt string, retries bool
 	if !due || header.Rejects == "" {
 		return "", false, nil
 	}
-	doubt, err = s.doubtRetrying(ctx)
-	return doubt, doubt == "", err
+	return s.doubtRetrying(ctx)
 }
 
 // doubtRetrying asks whether the stored rejects can be tried again by their keys. A log brings a rejected row only if that changes.
-func (s *logStream) doubtRetrying(ctx context.Context) (string, error) {
+func (s *logStream) doubtRetrying(ctx context.Context) (doubt string, retries bool, err error) {
 	stored := s.header().Rejects
 	pipeline, err := s.logPipeline(ctx, false)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	defer pipeline.Standing.Close()
 	if !pipeline.Standing.IsWhole(stored) {
-		return "its list of rejected rows is not the one that the last run left", nil
+		return "its list of rejected rows is not the one that the last run left", false, nil
+	}
+	if !pipeline.Standing.AnyInside() {
+		return "", false, nil
 	}
 	found, err := pipeline.FindsRejects()
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	// Only a reject with the kind of values that this run would store can show that its row is still the same.
 	if !found || !s.Table.Rejects().Resembles(stored) {
-		return "its rejected rows have to be tried again, and cannot be found in the source by their keys", nil
+		return "its rejected rows have to be tried again, and cannot be found in the source by their keys", false, nil
 	}
-	return "", nil
+	return "", true, nil
 }

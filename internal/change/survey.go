@@ -110,6 +110,9 @@ func (c *comparison) stage(ctx context.Context) error {
 	if err := c.compareSegments(ctx); err != nil {
 		return err
 	}
+	if err := c.keepRejectsOutside(ctx); err != nil {
+		return err
+	}
 	outcome := c.pair.Outcome()
 	if err := c.recordLookups(ctx, outcome.Rows); err != nil {
 		return err

@@ -29,16 +29,30 @@ func (r Route) ID() int64 {
 // MaskedID is the ID that the route's errors are stored under. It also covers the columns that the steps may mask,
 // so an error under any other ID was worded without regard to those. It is the plain ID if there are none.
 func (r Route) MaskedID() int64 {
+	masks := r.listMasks()
+	if masks == "" {
+		return r.ID()
+	}
+	return digest.ID(digest.Line(strconv.FormatInt(r.ID(), 10), masks))
+}
+
+// Masks stands for the columns that the steps may mask. It is empty if there are none.
+func (r Route) Masks() string {
+	masks := r.listMasks()
+	if masks == "" {
+		return ""
+	}
+	return digest.Of(masks)
+}
+
+func (r Route) listMasks() string {
 	var masks strings.Builder
 	for _, step := range r.allSteps() {
 		if overwritten := step.Overwrites(); len(step.Select)+len(step.Drop)+len(overwritten) > 0 {
 			fmt.Fprintf(&masks, "%q %q %q\n", step.Select, step.Drop, overwritten)
 		}
 	}
-	if masks.Len() == 0 {
-		return r.ID()
-	}
-	return digest.ID(digest.Line(strconv.FormatInt(r.ID(), 10), masks.String()))
+	return masks.String()
 }
 
 // Header names the pairing's ledger, and the source's database, table and condition.

@@ -58,7 +58,7 @@ func (b builder) findWindowColumn() (column engine.Column, err error) {
 	if out < 0 {
 		return column, fmt.Errorf("table %s: the steps leave out column %s, by which the target's rows are placed in the window; keep it", b.SourceName, column.Name)
 	}
-	b.windowColumn = b.Output.Columns[out].Name
+	b.windowInput, b.windowColumn = column.Name, b.Output.Columns[out].Name
 	if altered {
 		b.spool("a step makes its window's column " + b.windowColumn)
 	}
@@ -80,6 +80,9 @@ func requireDates(table *engine.Table, column engine.Column) error {
 	}
 	return fmt.Errorf("table %s, column %s: a window needs a date or timestamp, and this is %s; cast it, or use where or a filter for other conditions", table.Name, column.Name, column.Declared)
 }
+
+// WindowNames gives the names of the window's column before and after the steps.
+func (t *Table) WindowNames() []string { return []string{t.windowInput, t.windowColumn} }
 
 // WindowOn gives the stream's window over a table of the target.
 func (t *Table) WindowOn(table *engine.Table) (window read.Window, err error) {

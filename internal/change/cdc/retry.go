@@ -8,7 +8,6 @@ import (
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/source/read"
-	"github.com/rowferry/rowferry/internal/transform/convert"
 	"github.com/rowferry/rowferry/internal/transform/flow"
 	"github.com/rowferry/rowferry/internal/transform/reject"
 )
@@ -16,22 +15,6 @@ import (
 // A rejected row is tried again by reading it from the source, since the list of rejects may not have all its
 // values. The source is ahead of the window, though. So a row counts only if it agrees with its reject, which
 // shows that it is the one that the log last brought. Any other has a change in the log, which will try it.
-
-// sourceKeys gives the keys that a reject's may be spelled from: by the source's columns, or by the target's.
-func (p *Pipeline) sourceKeys(converter *convert.Converter, spelled string) (keys []value.Key) {
-	columns, stored := engine.Pick(p.Columns, p.Key), p.Target.KeyColumns()
-	if key, ok := reject.ParseKey(spelled, engine.Names(columns), columns); ok && engine.SpellKey(columns, key) == spelled {
-		keys = append(keys, key)
-	}
-	key, ok := reject.ParseKey(spelled, engine.Names(stored), columns)
-	if !ok {
-		return keys
-	}
-	if converted, err := converter.TargetKey(key); err == nil && engine.SpellKey(stored, converted) == spelled {
-		keys = append(keys, key)
-	}
-	return keys
-}
 
 var errNoKey = errors.New("a rejected row lacks the source's key")
 
@@ -42,7 +25,7 @@ func (p *Pipeline) FindsRejects() (bool, error) {
 	}
 	converter := p.Mapping.Converter()
 	err := p.Standing.Each(func(key, _ string) error {
-		if len(p.sourceKeys(converter, key)) == 0 {
+		if len(p.KeysSpelled(converter, key)) == 0 {
 			return errNoKey
 		}
 		return nil
@@ -77,7 +60,7 @@ func (p *Pipeline) Reread(ctx context.Context, retried *Changes) error {
 	}
 	converter := p.Mapping.Converter()
 	err := p.Standing.Each(func(spelled, row string) error {
-		for _, key := range p.sourceKeys(converter, spelled) {
+		for _, key := range p.KeysSpelled(converter, spelled) {
 			g.add(key, row)
 		}
 		if g.keys.Len() < batchChanges {

@@ -171,6 +171,10 @@ func (s *sorter) arrive(c *change, row *flow.Row) error {
 	if s.rereads {
 		s.strikeReread(e.key, row)
 	}
+	if !e.inside && e.key != nil {
+		s.Standing.StaysOutside(engine.Pick(s.Columns, s.Key), value.Key(nil).AppendColumns(row.Source, s.Key))
+		s.Standing.StaysOutside(s.Target.KeyColumns(), e.key)
+	}
 	if row.Fate == flow.Rejected {
 		e.kind, e.row = rejected, rejection{row.Bad, s.Spell(row), row.Fatal()}.pack()
 	}

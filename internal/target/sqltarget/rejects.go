@@ -37,7 +37,7 @@ func (c *commit) readyRejects(ctx context.Context) error {
 	for _, t := range c.tables {
 		// A ledger that is not settled may have lost the digest of an older list.
 		c.relisted[t] = t.rejects.Digest() != t.ledger.Rejects || (t.ledger.Phase != ledger.Settled && t.StreamSpec.MaxRejects > 0)
-		if t.rejects.Count() == 0 && !t.mayRejectLate() {
+		if t.rejects.Listed() == 0 && !t.mayRejectLate() {
 			continue
 		}
 		err := c.withStore(ctx, func(conn engine.Conn) error {
@@ -46,7 +46,7 @@ func (c *commit) readyRejects(ctx context.Context) error {
 				return err
 			}
 			// Anyone may delete from the table.
-			c.relisted[t] = c.relisted[t] || stored != t.rejects.Count()
+			c.relisted[t] = c.relisted[t] || stored != t.rejects.Listed()
 			return table.Create(ctx, conn)
 		})
 		if err != nil {

@@ -52,7 +52,7 @@ func (s *Store) StoredRejects(ctx context.Context, l *ledger.Ledger, list *rejec
 func (s *Store) SaveRejects(ctx context.Context, conn engine.Conn, p *plan.Pairing, l *ledger.Ledger, list *reject.List) error {
 	table, names := s.database.rejectsTable(), p.Names()
 	l.Rejects = list.Digest()
-	if list.Count() == 0 {
+	if list.Listed() == 0 {
 		return table.Forget(ctx, conn, l.ID())
 	}
 	if err := table.Create(ctx, conn); err != nil {

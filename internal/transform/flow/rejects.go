@@ -5,6 +5,7 @@ import (
 
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/transform/convert"
 	"github.com/rowferry/rowferry/internal/transform/reject"
 	"github.com/rowferry/rowferry/internal/transform/step"
 )
@@ -58,6 +59,22 @@ func (f *Flow) spellKey(row *Row) string {
 		key = key.Append(field)
 	}
 	return engine.SpellKey(engine.Pick(f.Mapping.Source, f.Mapping.Key), key)
+}
+
+// KeysSpelled gives the keys, as they are read, that a reject's may be spelled from: by the source's columns, or by the target's.
+func (f *Flow) KeysSpelled(converter *convert.Converter, spelled string) (keys []value.Key) {
+	columns, stored := engine.Pick(f.Columns, f.Key), engine.Pick(f.Mapping.Target, f.Mapping.Key)
+	if key, ok := reject.ParseKey(spelled, engine.Names(columns), columns); ok && engine.SpellKey(columns, key) == spelled {
+		keys = append(keys, key)
+	}
+	key, ok := reject.ParseKey(spelled, engine.Names(stored), columns)
+	if !ok {
+		return keys
+	}
+	if converted, err := converter.TargetKey(key); err == nil && engine.SpellKey(stored, converted) == spelled {
+		keys = append(keys, key)
+	}
+	return keys
 }
 
 // spell is Spell for a row on its way into a spool.

@@ -27,20 +27,25 @@ type List struct {
 	KeepValues bool
 	// Secrets, if set, are kept off the list.
 	Secrets *secret.Scrubber
+	// Masks stands for the columns that the steps may mask. It is empty if there are none.
+	Masks string
 
 	mutex sync.Mutex
 	tape  spill.Tape
-	count int64
-	sum   uint64
+	// count is of all the rows, and outside of those that an earlier run found outside this one's window.
+	count, outside int64
+	sum            uint64
 }
 
 // NewList gives an empty list with a stream's settings.
-func NewList(stream *job.Stream) *List {
-	return &List{Max: stream.MaxRejects, KeepValues: stream.KeepRejectedValues, Secrets: secret.NewScrubber().And(stream.Secrets()...)}
+func NewList(stream *job.Stream, masks string) *List {
+	return &List{Max: stream.MaxRejects, KeepValues: stream.KeepRejectedValues, Secrets: secret.NewScrubber().And(stream.Secrets()...), Masks: masks}
 }
 
 // Fresh gives an empty list with the same settings.
-func (l *List) Fresh() *List { return &List{Max: l.Max, KeepValues: l.KeepValues, Secrets: l.Secrets} }
+func (l *List) Fresh() *List {
+	return &List{Max: l.Max, KeepValues: l.KeepValues, Secrets: l.Secrets, Masks: l.Masks}
+}
 
 func (l *List) scrub(text string) string {
 	if l.Secrets == nil {
@@ -56,7 +61,7 @@ func (l *List) Add(bad *convert.MisfitError, row string) error {
 	switch {
 	case l.Max == 0:
 		return bad
-	case l.count >= l.Max:
+	case l.count-l.outside >= l.Max:
 		return fmt.Errorf("more rows are bad than the %d that rejects.max allows; one of them: %w", l.Max, bad)
 	}
 	reason := l.scrub(bad.Err.Error())
@@ -105,8 +110,15 @@ func (l *List) Import(tables convert.Tables, records [][]byte) error {
 	return nil
 }
 
-// Count is the number of rows.
+// Count is the number of rows that the run answers for, which leaves out those outside its window.
 func (l *List) Count() int64 {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.count - l.outside
+}
+
+// Listed is the number of all the rows.
+func (l *List) Listed() int64 {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return l.count
@@ -121,7 +133,7 @@ func (l *List) Digest() string {
 	if l.KeepValues {
 		return digest
 	}
-	return digest + givenMark
+	return digest + l.Masks + givenMark
 }
 
 // givenMark ends the digest of a list that has only the values which the target would be given.
@@ -132,13 +144,18 @@ func (l *List) Resembles(digest string) bool {
 	return digest == "" || strings.HasSuffix(digest, givenMark) != l.KeepValues
 }
 
+// MayTakeOver reports whether the list with some digest is known to have no value that this one would hide.
+func (l *List) MayTakeOver(digest string) bool {
+	return l.KeepValues || strings.HasSuffix(digest, l.Masks+givenMark)
+}
+
 // Close frees the list's file, and leaves its count.
 func (l *List) Close() error { return l.tape.Close() }
 
 // Clear empties the list.
 func (l *List) Clear() error {
 	err := l.Close()
-	l.tape, l.count, l.sum = spill.Tape{}, 0, 0
+	l.tape, l.count, l.outside, l.sum = spill.Tape{}, 0, 0, 0
 	return err
 }
 
