@@ -9,6 +9,6 @@
 //	Opening     target, store, format, supported
 //	Preparing   design, examine
 //	Staging     table, pieces, rows, index
-//	Publishing  build, commit, join, merge, changes, changelog, output
+//	Publishing  build, commit, join, merge, changes, changelog, output, owners
 //	Other jobs  reset, diff
 package filetarget

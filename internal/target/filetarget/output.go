@@ -23,12 +23,18 @@ type output struct {
 	unflushed int
 }
 
+// A new file's permissions are one of these, less the umask.
+const (
+	private fs.FileMode = 0o600
+	usual   fs.FileMode = 0o666
+)
+
 // createOutput gives the file a name that no other has had, and that ends in a suffix.
-func createOutput(dir, suffix string) (*output, error) {
+func createOutput(dir, suffix string, permissions fs.FileMode) (*output, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf("%x%s", ledger.NewID(), suffix)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf("%x%s", ledger.NewID(), suffix)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, permissions)
 	if err != nil {
 		return nil, err
 	}
@@ -39,15 +45,24 @@ func createOutput(dir, suffix string) (*output, error) {
 const nextSuffix = ".next"
 
 // createNext is for a file that will be kept. It is flushed as it grows, so that keep has little left to wait for.
-// If it will replace another, it has that one's permissions before it has any row.
+// If it will replace another, it has that one's owners and permissions before it has any row.
 func createNext(dir string, replaced fs.FileInfo) (*output, error) {
-	out, err := createOutput(dir, nextSuffix)
+	permissions := usual
+	if replaced != nil {
+		permissions = private
+	}
+	out, err := createOutput(dir, nextSuffix, permissions)
 	if err != nil {
 		return nil, err
 	}
 	if replaced != nil {
+		permissions = replaced.Mode().Perm()
+		if !takeOwners(out.file, replaced) {
+			// Another group gets no more than everybody has.
+			permissions = permissions&^0o070 | permissions&0o007<<3
+		}
 		// Not every file system has permissions.
-		_ = out.file.Chmod(replaced.Mode().Perm())
+		_ = out.file.Chmod(permissions)
 	}
 	out.flushes = &errgroup.Group{}
 	out.flushes.SetLimit(1)

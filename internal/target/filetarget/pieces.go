@@ -88,7 +88,8 @@ type pieceSink struct {
 // Load implements stage.Sink.
 func (s *pieceSink) Load(batch *value.Batch) (err error) {
 	if s.out == nil {
-		s.out, err = createOutput(s.dir, pieceSuffix)
+		// The rows may be those of a file that few may read, and only a run has a use for a piece.
+		s.out, err = createOutput(s.dir, pieceSuffix, private)
 		if err != nil {
 			return err
 		}
