@@ -48,7 +48,9 @@ func (m monthly) sync(month int, want counts, rejected int, listed ...string) en
 	if got := outcome.Wrote(m, want)[0].Rejected; got != rejected {
 		m.Errorf("%d rows were rejected, want %d: %v", got, rejected, outcome)
 	}
-	var list struct{ Results []struct{ Row map[string]string } }
+	var list struct {
+		Results []struct{ Row map[string]string }
+	}
 	must(m, json.Unmarshal([]byte(enginetest.Command(m.Context(), "rejects", "--json", m.path).Stdout), &list))
 	var ids []string
 	for _, reject := range list.Results {
