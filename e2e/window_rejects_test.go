@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rowferry/rowferry/internal/testing/enginetest"
 )
@@ -41,19 +43,31 @@ func newMonthly(p *enginetest.Pair, stream string) monthly {
 		p.Source.URL, p.Target.URL, stream)), path}
 }
 
+func (m monthly) month(month int) *enginetest.Pair {
+	return m.With("--window-since", fmt.Sprintf("2024-%02d-01", month), "--window-until", fmt.Sprintf("2024-%02d-01", month+1))
+}
+
+type listedReject struct {
+	Row        map[string]string
+	RejectedAt string `json:"rejected_at"`
+}
+
+func (m monthly) listed() []listedReject {
+	m.Helper()
+	var list struct{ Results []listedReject }
+	must(m, json.Unmarshal([]byte(enginetest.Command(m.Context(), "rejects", "--json", m.path).Stdout), &list))
+	return list.Results
+}
+
 // sync checks the rows that a month's run rejects, and the ids of all the rows that are listed after it.
 func (m monthly) sync(month int, want counts, rejected int, listed ...string) enginetest.Outcome {
 	m.Helper()
-	outcome := m.With("--window-since", fmt.Sprintf("2024-%02d-01", month), "--window-until", fmt.Sprintf("2024-%02d-01", month+1)).Run("sync")
+	outcome := m.month(month).Run("sync")
 	if got := outcome.Wrote(m, want)[0].Rejected; got != rejected {
 		m.Errorf("%d rows were rejected, want %d: %v", got, rejected, outcome)
 	}
-	var list struct {
-		Results []struct{ Row map[string]string }
-	}
-	must(m, json.Unmarshal([]byte(enginetest.Command(m.Context(), "rejects", "--json", m.path).Stdout), &list))
 	var ids []string
-	for _, reject := range list.Results {
+	for _, reject := range m.listed() {
 		ids = append(ids, reject.Row["id"]+reject.Row["code"])
 	}
 	if slices.Sort(ids); !slices.Equal(ids, listed) {
@@ -139,27 +153,92 @@ func TestRejectsOfOtherWindowsStayListed(t *testing.T) {
 	})
 }
 
-func TestRejectsWithoutAKeyStayListedOutsideTheWindow(t *testing.T) {
-	p := newPair(t, postgres, sqlite)
-	p.Source.Create(visits, visitRows...)
-	p.Source.Exec("ALTER TABLE visits DROP CONSTRAINT visits_pkey")
-	m := newMonthly(p, fromVisits+castsQty+allowsTwo)
-	m.sync(1, counts{Inserted: 1}, 2, "2", "3")
-	m.sync(2, counts{Inserted: 1}, 1, "2", "3", "5")
-	p.Source.Exec("UPDATE visits SET qty = '2' WHERE id = 2")
-	m.sync(1, counts{Inserted: 1}, 1, "3", "5")
+// Without a key, only its time can keep a reject from being lost or listed twice. Its stored values do not give that time.
+func TestRejectsWithoutAKeyArePlacedAsTheWindowPlacedTheirRows(t *testing.T) {
+	const keepsValues = "\n    rejects: {max: 2, keep_values: true}"
+	t.Parallel()
+	for name, c := range map[string]struct{ selected, steps, stored string }{
+		"as it is":         {"seen", "", "timestamp"},
+		"zoned target":     {"seen", "", "timestamptz"},
+		"zoned source":     {"seen AT TIME ZONE 'America/Chicago'", "", "timestamp"},
+		"date with format": {"to_char(seen, 'DD.MM.YYYY')", ", {cast: {seen: {type: date, format: DD.MM.YYYY}}}", "date"},
+		"shifted":          {"seen - interval '2 hours'", `, {derive: {seen: "date_add('hour', 2, seen)"}}`, "timestamp"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, postgres, postgres)
+			p.Source.Create(visits, visitRows...)
+			p.Source.Exec("CREATE TABLE heap AS SELECT id, " + c.selected + " AS seen, qty FROM visits")
+			p.Target.Exec("CREATE TABLE visits (id int, seen " + c.stored + ", qty int)")
+			m := newMonthly(p, "\n    from: {connection: src, table: heap}\n    steps: [{cast: {qty: int}}"+c.steps+"]"+keepsValues)
+			m.sync(1, counts{Inserted: 1}, 2, "2", "3")
+			m.sync(2, counts{Inserted: 1}, 1, "2", "3", "5")
+			m.sync(2, counts{}, 1, "2", "3", "5")
+			p.Source.Exec("UPDATE heap SET qty = '2' WHERE id = 2")
+			m.sync(1, counts{Inserted: 1}, 1, "3", "5")
+		})
+	}
 }
 
-func TestAMaskTakesTheRejectsOutsideTheWindowOffTheList(t *testing.T) {
-	p := newPair(t, postgres, sqlite)
+// A server refuses a row as the target's columns have it, which is in another time zone here.
+func TestARefusedRowIsPlacedByTheSourcesClock(t *testing.T) {
+	p := newPair(t, sqlite, postgres)
 	p.Source.Create(visits, visitRows...)
-	p.Source.Exec("ALTER TABLE visits ADD ward text DEFAULT 'oncology'")
-	newMonthly(p, fromVisits+castsQty+allowsTwo).sync(1, counts{Inserted: 1}, 2, "2", "3")
-	p.Target.Exec("ALTER TABLE visits DROP ward")
-	masked := newMonthly(p, fromVisits+"\n    steps: [{cast: {qty: int}}, {drop: ward}]"+allowsTwo)
-	if outcome := masked.sync(2, counts{Inserted: 1}, 1, "5"); outcome.Notices("taking 2 rejected rows outside the window off the list") != 1 {
-		t.Errorf("the loss is not mentioned: %v", outcome)
+	p.Target.Exec("CREATE TABLE visits (id int PRIMARY KEY, seen timestamptz, qty text CHECK (length(qty) = 1))")
+	m := newMonthly(p, fromVisits+allowsTwo)
+	m.sync(1, counts{Inserted: 1}, 2, "2", "3")
+	m.sync(2, counts{Inserted: 1}, 1, "2", "3", "5")
+	p.Source.Exec("DELETE FROM visits WHERE id IN (3, 5)")
+	m.sync(1, counts{}, 1, "2", "5")
+}
+
+func TestRejectsOutsideTheWindowLoseTheValuesThatNewStepsMayMask(t *testing.T) {
+	const stored = `SELECT COALESCE("key", ''), "row" LIKE '%oncology%' FROM _rowferry_rejects WHERE "row" LIKE '%"2024-01-%'`
+	t.Parallel()
+	for name, c := range map[string]struct {
+		steps  string
+		listed []row
+	}{
+		"same steps":     {"{derive: {ward: trim(ward)}}", []row{{"id=2", "1"}, {"id=3", "1"}}},
+		"another mask":   {`{derive: {ward: "'hidden'"}}`, []row{{"id=2", "0"}, {"id=3", "0"}}},
+		"mask of a key":  {"{derive: {id: id + 100}}", []row{{"", "0"}, {"", "0"}}},
+		"mask of a time": {`{derive: {seen: "date_add('hour', 1, seen)"}}`, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, postgres, sqlite)
+			p.Source.Create(visits, visitRows[:4]...)
+			p.Source.Exec("ALTER TABLE visits ADD ward text DEFAULT 'oncology'")
+			through := func(step string) monthly {
+				return newMonthly(p, fromVisits+"\n    steps: [{cast: {qty: int}}, "+step+"]"+allowsTwo)
+			}
+			through("{derive: {ward: trim(ward)}}").sync(1, counts{Inserted: 1}, 2, "2", "3")
+			p.Target.Exec("DELETE FROM visits")
+			outcome := through(c.steps).month(2).With("--schema", "ignore").Run("sync")
+			outcome.Wrote(t, counts{Inserted: 1})
+			p.Target.Yields(stored, c.listed...)
+			if said := outcome.Notices("taking 2 rejected rows outside the window off the list") > 0; said != (c.listed == nil) {
+				t.Errorf("the notices do not fit the list: %v", outcome)
+			}
+		})
 	}
-	masked.sync(1, counts{}, 2, "2", "3", "5")
-	p.Target.Yields(`SELECT COUNT(*) FROM _rowferry_rejects WHERE "row" LIKE '%oncology%'`, row{"0"})
+}
+
+func TestARejectOutsideTheWindowIsListedAsItWas(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine *enginetest.Engine) {
+		p := enginetest.NewPair(t, sqlite, engine)
+		p.Source.Create(visits, visitRows[0], visitRows[1], visitRows[4])
+		m := newMonthly(p, fromVisits+castsQty+allowsTwo)
+		m.sync(1, counts{Inserted: 1}, 1, "2")
+		january := m.listed()[0]
+		if len(january.Row) != len(visits.Columns) {
+			t.Errorf("the row has the values %q", january.Row)
+		}
+		// The times are in whole seconds.
+		time.Sleep(time.Second)
+		m.sync(2, counts{}, 1, "2", "5")
+		for _, reject := range m.listed() {
+			if same := reflect.DeepEqual(reject, january); same != (reject.Row["id"] == "2") || same != (reject.RejectedAt == january.RejectedAt) {
+				t.Errorf("%+v is listed, and January's reject was %+v", reject, january)
+			}
+		}
+	})
 }

@@ -100,7 +100,7 @@ func (d *Difference) spoolRows(ctx context.Context) error {
 	if !d.Plan.Spooled {
 		return nil
 	}
-	rejects := reject.NewList(d.StreamSpec, d.Masks())
+	rejects := reject.NewList(d.StreamSpec, d.StepsDigest())
 	defer rejects.Close()
 	spooling := &flow.Spooling{Rejects: rejects}
 	err := d.spool(ctx, &d.source, spooling)

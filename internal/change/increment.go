@@ -70,7 +70,8 @@ func (s *increment) joinPipeline(ctx context.Context) (_ *cdc.Pipeline, err erro
 	p.Workers = s.round.Workers
 	p.Say = s.Env.Notices.Say
 	p.Rejects = s.Table.Rejects()
-	p.Standing, err = s.standingRejects(ctx)
+	p.Window, p.TargetWindow = s.Plan.Reader.Window, staging.Window
+	p.Standing, err = s.standingRejects(ctx, &p.Flow)
 	return &p, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/source/read"
+	"github.com/rowferry/rowferry/internal/transform/flow"
 	"github.com/rowferry/rowferry/internal/transform/reject"
 )
 
@@ -17,38 +18,34 @@ import (
 // window would erase the only record of the rows that an earlier night, or a backfill, could not load.
 
 // standingRejects reads the stored rejects, and places them in or outside the window. The caller closes them.
-func (s *Stream) standingRejects(ctx context.Context) (*reject.Standing, error) {
+func (s *Stream) standingRejects(ctx context.Context, rows *flow.Flow) (*reject.Standing, error) {
 	standing, err := s.Table.StoredRejects(ctx)
 	if err != nil || s.StreamSpec.Window == nil {
 		return standing, err
 	}
-	// A reject has the source's values, those after the steps, or the target's, depending on where it failed.
-	source, target := s.Plan.Reader.Window, s.Table.Staging().Reader.Window
-	names := s.Plan.WindowNames()
-	err = standing.Place(func(row string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return liesOutside(row, name, source) }) ||
-			liesOutside(row, target.Column.Name, target)
-	})
-	if err != nil {
+	if err := standing.Place(s.Plan.Reader.Window.Bounds); err != nil {
 		return standing, errors.Join(err, standing.Close())
 	}
 	if s.Plan.MasksAny() && !s.Table.Rejects().MayTakeOver(s.header().Rejects) {
-		if count := standing.ForgetOutside(); count > 0 {
-			s.Env.Notices.Sayf("%s: taking %s outside the window off the list, since their stored values may be masked now; to list them again, sync their window",
-				s.Subject.Table, english.Plural(count, "rejected row", ""))
-		}
+		s.maskOutside(standing, rows)
 	}
 	return standing, nil
 }
 
-// liesOutside is false for a row whose time is not known, since every run finds that one again.
-func liesOutside(row, name string, window read.Window) bool {
-	field, ok := reject.ParseField(row, name, window.Column)
-	if !ok {
-		return false
+// maskOutside takes from the rejects outside the window whatever the steps may now mask. The run does not read
+// their rows, so it cannot put them through the new steps.
+func (s *Stream) maskOutside(standing *reject.Standing, rows *flow.Flow) {
+	if s.Plan.MasksWindow() {
+		if count := standing.ForgetOutside(); count > 0 {
+			s.Env.Notices.Sayf("%s: taking %s outside the window off the list, since the steps have changed and may mask the window's column; to list them again, sync their window",
+				s.Subject.Table, english.Plural(count, "rejected row", ""))
+		}
+		return
 	}
-	inside, err := window.Holds(field, new(value.Value))
-	return !inside && err == nil
+	computed := slices.ContainsFunc(s.Plan.Key, func(name string) bool { return s.Plan.CopiedFrom(s.Plan.Output.Position(name)) < 0 })
+	converter := rows.Mapping.Converter()
+	// A key of other columns is from before the stream had its present one.
+	standing.BlankOutside(func(key string) bool { return !computed && len(rows.KeysSpelled(converter, key)) > 0 })
 }
 
 // carryRejects adds the rejects that still stand to this run's.
@@ -66,10 +63,10 @@ func (s *Stream) carryRejects(standing *reject.Standing) error {
 
 // keepRejectsOutside follows a comparison, which has found the rejects within the window afresh.
 func (c *comparison) keepRejectsOutside(ctx context.Context) error {
-	if c.StreamSpec.Window == nil || c.Table.Published() == nil {
+	if c.StreamSpec.Window == nil {
 		return nil
 	}
-	standing, err := c.standingRejects(ctx)
+	standing, err := c.standingRejects(ctx, c.pair.Flow)
 	if err != nil {
 		return err
 	}
@@ -101,7 +98,7 @@ func (c *comparison) strikeMovedIn(ctx context.Context, standing *reject.Standin
 	return c.rowLender().With(ctx, func(conn engine.Conn) error {
 		return c.source.Fetch(ctx, conn, &keys, func(row value.Row, _ read.Mark) error {
 			if at := keys.Find(value.Key(nil).AppendColumns(row, c.source.Key)); at >= 0 {
-				standing.StrikeSpelled(spellings[at])
+				standing.StrikeOutside(spellings[at])
 			}
 			return nil
 		})

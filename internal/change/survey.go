@@ -89,6 +89,7 @@ func (c *comparison) pairUp() {
 		Flow: &flow.Flow{
 			Columns: c.source.Columns, Key: c.source.Key, Shape: c.Plan.Shaper(),
 			Outputs: staging.Outputs, Mapping: staging.Mapping, Rejects: c.Table.Rejects(),
+			Window: c.source.Window, TargetWindow: staging.Window,
 		},
 		SegmentRows: c.SegmentRows(), Scheme: c.Plan.Scheme, KeepDeleted: c.KeepsDeleted(), Untracked: staging.Untracked, Workers: c.round.Workers,
 	}}

@@ -16,6 +16,8 @@ import (
 type Binding struct {
 	// Reader reads the current rows that the stream owns, by the columns that it writes.
 	Reader read.Reader
+	// Window is the stream's, over the table's column. The Reader of a first load is not limited to it.
+	Window read.Window
 	// Mapping converts the Output's fields into those columns.
 	Mapping *convert.Mapping
 	// Outputs has the position in the Output of each of them. It is nil if all of the Output is written.
@@ -31,10 +33,7 @@ func (t *Table) Bind(table *engine.Table, header ledger.Header, skipped []int) (
 	if err != nil {
 		return b, err
 	}
-	b.Reader.Window, err = t.WindowOn(table)
-	if err != nil {
-		return b, err
-	}
+	b.Reader.Window = b.Window
 	b.Untracked = t.untracked(outputs, b.Reader.Columns, header.Unfilled)
 	return b, t.mapValues(&b, outputs)
 }
@@ -60,6 +59,10 @@ func (t *Table) bind(table *engine.Table, header ledger.Header, skipped []int) (
 		b.Reader.Key = append(b.Reader.Key, slices.Index(outputs, t.Output.Position(name)))
 	}
 	b.Marks, err = t.FindMarks(table)
+	if err != nil {
+		return b, nil, err
+	}
+	b.Window, err = t.WindowOn(table)
 	if err != nil {
 		return b, nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/rowferry/rowferry/internal/source/read"
 	"github.com/rowferry/rowferry/internal/state/ledger"
 	"github.com/rowferry/rowferry/internal/transform/convert"
+	"github.com/rowferry/rowferry/internal/transform/step"
 )
 
 // This file has every digest of a plan that is stored, in format 1. If the text behind one changes, the
@@ -29,31 +30,20 @@ func (r Route) ID() int64 {
 // MaskedID is the ID that the route's errors are stored under. It also covers the columns that the steps may mask,
 // so an error under any other ID was worded without regard to those. It is the plain ID if there are none.
 func (r Route) MaskedID() int64 {
-	masks := r.listMasks()
-	if masks == "" {
-		return r.ID()
-	}
-	return digest.ID(digest.Line(strconv.FormatInt(r.ID(), 10), masks))
-}
-
-// Masks stands for the columns that the steps may mask. It is empty if there are none.
-func (r Route) Masks() string {
-	masks := r.listMasks()
-	if masks == "" {
-		return ""
-	}
-	return digest.Of(masks)
-}
-
-func (r Route) listMasks() string {
 	var masks strings.Builder
-	for _, step := range r.allSteps() {
-		if overwritten := step.Overwrites(); len(step.Select)+len(step.Drop)+len(overwritten) > 0 {
-			fmt.Fprintf(&masks, "%q %q %q\n", step.Select, step.Drop, overwritten)
+	for _, s := range r.allSteps() {
+		if overwritten := s.Overwrites(); len(s.Select)+len(s.Drop)+len(overwritten) > 0 {
+			fmt.Fprintf(&masks, "%q %q %q\n", s.Select, s.Drop, overwritten)
 		}
 	}
-	return masks.String()
+	if masks.Len() == 0 {
+		return r.ID()
+	}
+	return digest.ID(digest.Line(strconv.FormatInt(r.ID(), 10), masks.String()))
 }
+
+// StepsDigest stands for the steps that the route's stored rejects have been through.
+func (r Route) StepsDigest() string { return step.Digest(r.allSteps()) }
 
 // Header names the pairing's ledger, and the source's database, table and condition.
 func (p *Pairing) Header() ledger.Header {

@@ -49,8 +49,8 @@ type Table struct {
 
 	// read has the positions of the input's columns that the Reader gives to the steps.
 	read []int
-	// windowInput names the window's column in the input, and windowColumn in the Output.
-	windowInput, windowColumn string
+	// windowColumn names the window's column in the Output.
+	windowColumn string
 }
 
 // builder has the methods that fill in a Table.

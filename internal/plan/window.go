@@ -58,7 +58,7 @@ func (b builder) findWindowColumn() (column engine.Column, err error) {
 	if out < 0 {
 		return column, fmt.Errorf("table %s: the steps leave out column %s, by which the target's rows are placed in the window; keep it", b.SourceName, column.Name)
 	}
-	b.windowInput, b.windowColumn = column.Name, b.Output.Columns[out].Name
+	b.windowColumn = b.Output.Columns[out].Name
 	if altered {
 		b.spool("a step makes its window's column " + b.windowColumn)
 	}
@@ -81,8 +81,11 @@ func requireDates(table *engine.Table, column engine.Column) error {
 	return fmt.Errorf("table %s, column %s: a window needs a date or timestamp, and this is %s; cast it, or use where or a filter for other conditions", table.Name, column.Name, column.Declared)
 }
 
-// WindowNames gives the names of the window's column before and after the steps.
-func (t *Table) WindowNames() []string { return []string{t.windowInput, t.windowColumn} }
+// MasksWindow reports whether the steps mask the column by which rows are placed in the window.
+func (t *Table) MasksWindow() bool {
+	in, err := FindColumn(t.Input.Table, t.StreamSpec.Window.Column)
+	return err != nil || t.Masks(in)
+}
 
 // WindowOn gives the stream's window over a table of the target.
 func (t *Table) WindowOn(table *engine.Table) (window read.Window, err error) {
@@ -99,6 +102,10 @@ func (t *Table) WindowOn(table *engine.Table) (window read.Window, err error) {
 	if from.HasDate() && clock.Shifts(source.Column, window.Column) {
 		window.Shift = func(bound time.Time) time.Time {
 			moved, _ := clock.Move(bound, from, to)
+			return moved
+		}
+		window.Unshift = func(stored time.Time) time.Time {
+			moved, _ := clock.Move(stored, to, from)
 			return moved
 		}
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/rowferry/rowferry/internal/state/ledger"
 	"github.com/rowferry/rowferry/internal/target/stage"
 	"github.com/rowferry/rowferry/internal/transform/convert"
-	"github.com/rowferry/rowferry/internal/transform/reject"
 )
 
 // state is a key's way through its events.
@@ -119,7 +118,7 @@ func (f *folding) refuse(op stage.Op, row value.Row, bad *convert.MisfitError) e
 		return bad
 	}
 	f.refused[op]++
-	return f.Rejects.Add(bad, reject.Spell(f.Mapping.Target, row))
+	return f.Rejects.Add(bad, f.SpellRefused(row))
 }
 
 func describePlace(bad *convert.MisfitError) string {

@@ -9,7 +9,6 @@ import (
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/source/read"
 	"github.com/rowferry/rowferry/internal/transform/flow"
-	"github.com/rowferry/rowferry/internal/transform/reject"
 )
 
 // A rejected row is tried again by reading it from the source, since the list of rejects may not have all its
@@ -116,7 +115,7 @@ func (g *rereading) consider(row *flow.Row) error {
 	spellings := []string{g.Spell(row)}
 	if row.Fate == flow.Kept {
 		row.Target.Unpack(g.fields)
-		spellings = append(spellings, reject.Spell(g.Mapping.Target, g.fields))
+		spellings = append(spellings, g.SpellRefused(g.fields))
 	}
 	for _, stored := range g.rejected[g.keys.Find(value.Key(nil).AppendColumns(row.Source, g.Key))] {
 		if slices.ContainsFunc(spellings, func(spelled string) bool { return g.Rejects.Agrees(stored, spelled, g.aside) }) {

@@ -5,7 +5,6 @@ import (
 	"github.com/rowferry/rowferry/internal/state/ledger"
 	"github.com/rowferry/rowferry/internal/target/stage"
 	"github.com/rowferry/rowferry/internal/transform/convert"
-	"github.com/rowferry/rowferry/internal/transform/reject"
 )
 
 // refusals are a segment's rows that the target's server would not load. That
@@ -27,7 +26,7 @@ func (p *Pair) allowRefusals(writer *stage.Writer) *refusals {
 		}
 		r.keys.Add(value.Key(nil).AppendColumns(row, p.Mapping.Key))
 		r.ops = append(r.ops, op)
-		return p.Rejects.Add(bad, reject.Spell(p.Mapping.Target, row))
+		return p.Rejects.Add(bad, p.SpellRefused(row))
 	}
 	return r
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
@@ -92,6 +93,17 @@ func (w Window) Holds(field []byte, v *value.Value) (bool, error) {
 	if v.IsSpecial() {
 		return (v.Int > 0 && w.Until == nil) || (v.Int < 0 && w.Since == nil), nil
 	}
-	t, own := v.Time(), w.Own()
-	return (own.Since == nil || !t.Before(*own.Since)) && (own.Until == nil || t.Before(*own.Until)), nil
+	return w.Own().Contain(v.Time()), nil
+}
+
+// Time gives a field of the window's column by the clock of its Bounds. It reports false for one that has no finite time.
+func (w Window) Time(field []byte) (time.Time, bool) {
+	var v value.Value
+	if dated, err := (Window{Column: w.Column}).Holds(field, &v); !dated || err != nil || v.IsSpecial() {
+		return time.Time{}, false
+	}
+	if w.Unshift != nil {
+		return w.Unshift(v.Time()), true
+	}
+	return v.Time(), true
 }

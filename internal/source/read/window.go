@@ -32,12 +32,18 @@ func (b Bounds) Equal(other Bounds) bool {
 	return same(b.Since, other.Since) && same(b.Until, other.Until)
 }
 
+// Contain reports whether a time is within them.
+func (b Bounds) Contain(t time.Time) bool {
+	return (b.Since == nil || !t.Before(*b.Since)) && (b.Until == nil || t.Before(*b.Until))
+}
+
 // Window limits a table to the rows whose Column is within Bounds.
 type Window struct {
 	Column engine.Column
 	Bounds
 	// Shift, if set, moves a bound from the source's clock to the column's, as its values were moved.
-	Shift func(time.Time) time.Time
+	// Unshift moves a value back.
+	Shift, Unshift func(time.Time) time.Time
 }
 
 // Own gives the bounds as the column's values compare with them.

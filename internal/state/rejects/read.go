@@ -3,11 +3,13 @@ package rejects
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
+	"github.com/rowferry/rowferry/internal/transform/reject"
 )
 
 // Row is a rejected row as it is stored.
@@ -60,16 +62,31 @@ func parseValues(stored string) (values Values) {
 
 // Read visits a ledger's rejects.
 func (t *Table) Read(ctx context.Context, conn engine.Conn, ledger int64, visit func(Row) error) error {
+	return t.each(ctx, conn, ledger, func(texts value.Row, rejectedAt time.Time) error {
+		values := slices.DeleteFunc(parseValues(string(texts[3])), func(v Value) bool { return v.Column == reject.TimeMember })
+		return visit(Row{Key: string(texts[0]), Column: string(texts[1]), Reason: string(texts[2]), RejectedAt: rejectedAt, Values: values})
+	})
+}
+
+// Standing reads the rejects that earlier runs stored for a ledger, on behalf of this run's list.
+func (t *Table) Standing(ctx context.Context, conn engine.Conn, ledger int64, list *reject.List) (*reject.Standing, error) {
+	standing := reject.NewStanding(list)
+	return standing, t.each(ctx, conn, ledger, func(texts value.Row, rejectedAt time.Time) error {
+		return standing.Add(engine.Map(texts, func(text []byte) []byte { return unescapeLacking(conn, text) }), rejectedAt)
+	})
+}
+
+// each visits the reject.Fields of a ledger's rejects, as they are stored.
+func (t *Table) each(ctx context.Context, conn engine.Conn, ledger int64, visit func(texts value.Row, rejectedAt time.Time) error) error {
 	if exists, err := t.exists(ctx, conn); !exists {
 		return err
 	}
-	const keyAt, timeAt = 2, 6
-	columns := t.Columns[keyAt : timeAt+1]
+	const keyAt = 2
+	columns := t.Columns[keyAt:][:reject.Fields+1]
 	var v value.Value
 	return conn.Query(ctx, engine.Plain("SELECT "+engine.SelectList(t.dialect, "", columns)+t.from(ledger)), columns, func(fields value.Row) error {
-		var row Row
-		var stored string
-		texts := []*string{&row.Key, &row.Column, &row.Reason, &stored}
+		var rejectedAt time.Time
+		texts := slices.Repeat(value.Row{{}}, reject.Fields)
 		for i, field := range fields {
 			if field == nil {
 				continue
@@ -78,12 +95,11 @@ func (t *Table) Read(ctx context.Context, conn engine.Conn, ledger int64, visit 
 				return err
 			}
 			if i < len(texts) {
-				*texts[i] = string(v.AppendText(nil))
+				texts[i] = v.AppendText(texts[i])
 			} else if _, err := (value.Type{Kind: value.Instant}).Fit(&v); err == nil {
-				row.RejectedAt = v.Time()
+				rejectedAt = v.Time()
 			}
 		}
-		row.Values = parseValues(stored)
-		return visit(row)
+		return visit(texts, rejectedAt)
 	})
 }

@@ -2,6 +2,7 @@
 package rejects
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -107,8 +108,8 @@ func (t *Table) Replace(ctx context.Context, conn engine.Conn, owner Owner, list
 		defer batch.Reset()
 		return engine.Writing(conn).Load(ctx, t.Name, t.Columns, batch)
 	}
-	err := list.Each(func(texts value.Row) error {
-		row, err := t.pack(conn, append(value.Row{[]byte(owner.Stream), []byte(owner.Target)}, texts...), now, owner.Ledger)
+	err := list.Each(func(texts value.Row, rejectedAt time.Time) error {
+		row, err := t.pack(conn, append(value.Row{[]byte(owner.Stream), []byte(owner.Target)}, texts...), cmp.Or(rejectedAt, now), owner.Ledger)
 		if err != nil {
 			return err
 		}
@@ -140,28 +141,4 @@ func (t *Table) pack(conn engine.Conn, texts value.Row, now time.Time, ledger in
 	v.SetTime(value.Instant, now.UTC().Truncate(time.Second))
 	row, _, err = row.AppendValue(t.Columns[len(texts)].Codec, &v)
 	return engine.AppendInt(row, t.Columns[len(texts)+1], ledger), err
-}
-
-// Standing reads the rejects that earlier runs stored for a ledger, on behalf of this run's list.
-func (t *Table) Standing(ctx context.Context, conn engine.Conn, ledger int64, list *reject.List) (*reject.Standing, error) {
-	standing := reject.NewStanding(list)
-	if exists, err := t.exists(ctx, conn); !exists {
-		return standing, err
-	}
-	columns := t.Columns[2:][:reject.Fields]
-	texts := make(value.Row, len(columns))
-	var v value.Value
-	return standing, conn.Query(ctx, engine.Plain("SELECT "+engine.SelectList(t.dialect, "", columns)+t.from(ledger)), columns, func(row value.Row) error {
-		for i, field := range row {
-			texts[i] = []byte{}
-			if field == nil {
-				continue
-			}
-			if err := columns[i].Codec.Decode(field, &v); err != nil {
-				return err
-			}
-			texts[i] = unescapeLacking(conn, v.AppendText(texts[i]))
-		}
-		return standing.Add(texts)
-	})
 }

@@ -65,7 +65,7 @@ const currentRows = "current"
 
 func (f *Files) newTable(pairing *plan.Pairing) *Table {
 	t := &Table{
-		Pairing: pairing, files: f, rejects: reject.NewList(pairing.StreamSpec, pairing.Masks()),
+		Pairing: pairing, files: f, rejects: reject.NewList(pairing.StreamSpec, pairing.StepsDigest()),
 		path: f.place.Path(pairing.Subject.Table.Name), workDir: f.workDir(pairing.Subject.ID()),
 	}
 	if t.isChangelog() {

@@ -67,7 +67,7 @@ func (c *commit) rejectLate(t *Table) func(value.Row, *convert.MisfitError) erro
 	return func(row value.Row, bad *convert.MisfitError) error {
 		t.ledger.Incomplete = true
 		c.relisted[t] = true
-		return t.rejects.Add(bad, reject.Spell(t.binding.Reader.Columns, row))
+		return t.rejects.Add(bad, reject.SpellDated(t.binding.Reader.Columns, row, t.binding.Window))
 	}
 }
 

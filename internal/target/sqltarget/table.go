@@ -72,7 +72,7 @@ var (
 func (d *Database) newTable(pairing *plan.Pairing) *Table {
 	return &Table{
 		Pairing: pairing, database: d, own: d.companionsOf(pairing.Subject, pairing.TargetSpec),
-		rejects: reject.NewList(pairing.StreamSpec, pairing.Masks()),
+		rejects: reject.NewList(pairing.StreamSpec, pairing.StepsDigest()),
 	}
 }
 

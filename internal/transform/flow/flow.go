@@ -71,6 +71,8 @@ type Flow struct {
 	Outputs []int
 	Mapping *convert.Mapping
 	Rejects *reject.List
+	// Window is the stream's, over its column as it is after the steps, and TargetWindow is over the target's. They date the rejects.
+	Window, TargetWindow read.Window
 }
 
 // Plain reports whether each row reaches the target with the columns that were read.

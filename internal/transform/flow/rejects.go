@@ -16,6 +16,19 @@ func (f *Flow) SetAside(row *Row) error { return f.Rejects.Add(row.Bad, f.Spell(
 
 // Spell gives a rejected row as the list is to have it.
 func (f *Flow) Spell(row *Row) string {
+	at := slices.Index(engine.Names(f.Mapping.Target), f.TargetWindow.Column.Name)
+	if at < 0 {
+		return f.spellValues(row)
+	}
+	return reject.Dated(f.spellValues(row), f.Window, f.Output(row, at))
+}
+
+// SpellRefused is Spell for a row of the target's columns, which its server would not have.
+func (f *Flow) SpellRefused(row value.Row) string {
+	return reject.SpellDated(f.Mapping.Target, row, f.TargetWindow)
+}
+
+func (f *Flow) spellValues(row *Row) string {
 	columns := f.Columns
 	if last := len(columns) - 1; columns[last].Name == noteColumn.Name {
 		columns = columns[:last]

@@ -143,7 +143,11 @@ func (s *Spooling) add(result step.Result, from provenance) error {
 		// There is no telling which of the target's rows it is.
 		bad.Key = ""
 		s.Unkeyed++
-		return s.Rejects.Add(bad, s.spell(result))
+		spelled := s.spell(result)
+		if s.window >= 0 {
+			spelled = reject.Dated(spelled, s.Reader.Window, s.row[s.window])
+		}
+		return s.Rejects.Add(bad, spelled)
 	}
 	s.note = s.note.AppendRow(value.Row{[]byte(bad.Column), []byte(bad.Err.Error()), []byte(s.spell(result))})
 	s.row = append(s.row, s.note)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -27,24 +28,25 @@ type List struct {
 	KeepValues bool
 	// Secrets, if set, are kept off the list.
 	Secrets *secret.Scrubber
-	// Masks stands for the columns that the steps may mask. It is empty if there are none.
-	Masks string
+	// Steps is the digest of those that the rows have been through.
+	Steps string
 
 	mutex sync.Mutex
 	tape  spill.Tape
-	// count is of all the rows, and outside of those that an earlier run found outside this one's window.
-	count, outside int64
-	sum            uint64
+	count int64
+	sum   uint64
+	// outside has, by their positions, the times at which earlier runs rejected the rows outside this one's window.
+	outside map[int64]time.Time
 }
 
 // NewList gives an empty list with a stream's settings.
-func NewList(stream *job.Stream, masks string) *List {
-	return &List{Max: stream.MaxRejects, KeepValues: stream.KeepRejectedValues, Secrets: secret.NewScrubber().And(stream.Secrets()...), Masks: masks}
+func NewList(stream *job.Stream, steps string) *List {
+	return &List{Max: stream.MaxRejects, KeepValues: stream.KeepRejectedValues, Secrets: secret.NewScrubber().And(stream.Secrets()...), Steps: steps}
 }
 
 // Fresh gives an empty list with the same settings.
 func (l *List) Fresh() *List {
-	return &List{Max: l.Max, KeepValues: l.KeepValues, Secrets: l.Secrets, Masks: l.Masks}
+	return &List{Max: l.Max, KeepValues: l.KeepValues, Secrets: l.Secrets, Steps: l.Steps}
 }
 
 func (l *List) scrub(text string) string {
@@ -61,7 +63,7 @@ func (l *List) Add(bad *convert.MisfitError, row string) error {
 	switch {
 	case l.Max == 0:
 		return bad
-	case l.count-l.outside >= l.Max:
+	case l.countInside() >= l.Max:
 		return fmt.Errorf("more rows are bad than the %d that rejects.max allows; one of them: %w", l.Max, bad)
 	}
 	reason := l.scrub(bad.Err.Error())
@@ -79,12 +81,22 @@ func (l *List) add(record []byte) error {
 	return l.tape.Add(record)
 }
 
-// Each visits the Fields of each reject.
-func (l *List) Each(visit func(texts value.Row) error) error {
-	texts := make(value.Row, Fields)
+// addOutside takes over a reject that this run has not tried.
+func (l *List) addOutside(record []byte, rejectedAt time.Time) error {
+	if l.outside == nil {
+		l.outside = map[int64]time.Time{}
+	}
+	l.outside[l.count] = rejectedAt
+	return l.add(record)
+}
+
+// Each visits the Fields of each reject. One outside the window comes with the time at which it was rejected.
+func (l *List) Each(visit func(texts value.Row, rejectedAt time.Time) error) error {
+	texts, next := make(value.Row, Fields), int64(0)
 	return l.tape.Read(func(record []byte) error {
 		value.Packed(record).Unpack(texts)
-		return visit(texts)
+		next++
+		return visit(texts, l.outside[next-1])
 	})
 }
 
@@ -114,8 +126,10 @@ func (l *List) Import(tables convert.Tables, records [][]byte) error {
 func (l *List) Count() int64 {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return l.count - l.outside
+	return l.countInside()
 }
+
+func (l *List) countInside() int64 { return l.count - int64(len(l.outside)) }
 
 // Listed is the number of all the rows.
 func (l *List) Listed() int64 {
@@ -133,7 +147,7 @@ func (l *List) Digest() string {
 	if l.KeepValues {
 		return digest
 	}
-	return digest + l.Masks + givenMark
+	return digest + l.Steps + givenMark
 }
 
 // givenMark ends the digest of a list that has only the values which the target would be given.
@@ -146,7 +160,7 @@ func (l *List) Resembles(digest string) bool {
 
 // MayTakeOver reports whether the list with some digest is known to have no value that this one would hide.
 func (l *List) MayTakeOver(digest string) bool {
-	return l.KeepValues || strings.HasSuffix(digest, l.Masks+givenMark)
+	return l.KeepValues || strings.HasSuffix(digest, l.Steps+givenMark)
 }
 
 // Close frees the list's file, and leaves its count.
@@ -155,7 +169,7 @@ func (l *List) Close() error { return l.tape.Close() }
 // Clear empties the list.
 func (l *List) Clear() error {
 	err := l.Close()
-	l.tape, l.count, l.outside, l.sum = spill.Tape{}, 0, 0, 0
+	l.tape, l.count, l.sum, l.outside = spill.Tape{}, 0, 0, nil
 	return err
 }
 

@@ -65,19 +65,6 @@ func appendText(key value.Key, column engine.Column, text string) (_ value.Key, 
 	return key, err == nil
 }
 
-// ParseField reads the value under some name in a row that Spell gave, as a field of a column. It reports false for NULL too.
-func ParseField(row, name string, column engine.Column) (field []byte, ok bool) {
-	var texts map[string]*string
-	if json.Unmarshal([]byte(row), &texts) != nil || texts[name] == nil {
-		return nil, false
-	}
-	key, ok := appendText(nil, column, *texts[name])
-	if ok {
-		field, _ = key.Cut()
-	}
-	return field, ok
-}
-
 // Agrees reports whether a row, as Spell gives it, has the values of a stored one, some columns aside.
 func (l *List) Agrees(stored, row string, aside []string) bool {
 	row = l.scrub(row)
@@ -94,7 +81,7 @@ func (l *List) Agrees(stored, row string, aside []string) bool {
 			delete(is, name)
 		}
 	}
-	for _, name := range aside {
+	for _, name := range append([]string{TimeMember}, aside...) {
 		delete(was, name)
 		delete(is, name)
 	}

@@ -2,9 +2,8 @@ package reject
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/rowferry/rowferry/internal/base/spill"
 	"github.com/rowferry/rowferry/internal/base/value"
@@ -19,21 +18,21 @@ type Standing struct {
 	// unnamed counts the changed rows that had no key, by their spelling.
 	unnamed map[string]int
 	records spill.Tape
-	// places has that of each record. outside has the spelled keys of those outside the window.
-	places  []place
+	// notes has one for each record.
+	notes []note
+	// outside has the spelled keys of those outside the window.
 	outside map[string]bool
+	// keepsKey is set once those are to lose their values.
+	keepsKey func(key string) bool
 	// list is the one that they will be carried to, and whose spelling they have.
 	list *List
 }
 
-// place is where a reject lies for this run.
-type place uint8
-
-const (
-	inside place = iota
-	outside
-	forgotten
-)
+// note is what is known of a reject besides its Fields.
+type note struct {
+	rejectedAt         time.Time
+	outside, forgotten bool
+}
 
 // NewStanding starts an empty set of the rejects that a list may have to take over.
 func NewStanding(list *List) *Standing {
@@ -41,9 +40,9 @@ func NewStanding(list *List) *Standing {
 }
 
 // Add takes the Fields of a stored reject.
-func (s *Standing) Add(texts value.Row) error {
+func (s *Standing) Add(texts value.Row, rejectedAt time.Time) error {
 	s.struck[string(texts[0])] = false
-	s.places = append(s.places, inside)
+	s.notes = append(s.notes, note{rejectedAt: rejectedAt})
 	return s.records.Add(value.Packed(nil).AppendRow(texts))
 }
 
@@ -52,58 +51,27 @@ func (s *Standing) Any() bool { return len(s.struck) > 0 }
 
 // IsWhole reports whether they are as many as the list with some digest had. Anyone may delete from their table.
 func (s *Standing) IsWhole(digest string) bool {
-	return strings.HasPrefix(digest, fmt.Sprintf("%d:", len(s.places)))
+	return strings.HasPrefix(digest, fmt.Sprintf("%d:", len(s.notes)))
 }
 
-// each visits the Fields of each reject, with its place.
-func (s *Standing) each(visit func(at *place, fields value.Row) error) error {
+// each visits the Fields of each reject that is not forgotten.
+func (s *Standing) each(visit func(n *note, fields value.Row) error) error {
 	fields, next := make(value.Row, Fields), 0
 	return s.records.Read(func(record []byte) error {
-		value.Packed(record).Unpack(fields)
+		n := &s.notes[next]
 		next++
-		return visit(&s.places[next-1], fields)
-	})
-}
-
-// Place tells by their spelled rows which rejects lie outside the run's window.
-func (s *Standing) Place(isOutside func(row string) bool) error {
-	return s.each(func(at *place, fields value.Row) error {
-		if isOutside(string(fields[Fields-1])) {
-			*at, s.outside[string(fields[0])] = outside, true
+		if n.forgotten {
+			return nil
 		}
-		return nil
+		value.Packed(record).Unpack(fields)
+		return visit(n, fields)
 	})
-}
-
-// AnyInside reports whether there were rejects within the window.
-func (s *Standing) AnyInside() bool { return slices.Contains(s.places, inside) }
-
-// KeysOutside gives the spelled keys of the rejects outside the window.
-func (s *Standing) KeysOutside() []string { return slices.Sorted(maps.Keys(s.outside)) }
-
-// ForgetInside is for a run that has judged every row of its window afresh.
-func (s *Standing) ForgetInside() { s.forget(inside) }
-
-// ForgetOutside gives the number of rejects that it takes off.
-func (s *Standing) ForgetOutside() int {
-	clear(s.outside)
-	return s.forget(outside)
-}
-
-func (s *Standing) forget(where place) (count int) {
-	for i, at := range s.places {
-		if at == where {
-			s.places[i] = forgotten
-			count++
-		}
-	}
-	return count
 }
 
 // Each visits the spelled key and row of each reject that still stands within the window.
 func (s *Standing) Each(visit func(key, row string) error) error {
-	return s.each(func(at *place, fields value.Row) error {
-		if *at != inside || s.struck[string(fields[0])] {
+	return s.each(func(n *note, fields value.Row) error {
+		if n.outside || s.struck[string(fields[0])] {
 			return nil
 		}
 		return visit(string(fields[0]), string(fields[Fields-1]))
@@ -123,19 +91,6 @@ func (s *Standing) Had(columns []engine.Column, key value.Key) bool {
 func (s *Standing) Strike(columns []engine.Column, key value.Key) {
 	if s.Had(columns, key) {
 		s.struck[s.list.scrub(engine.SpellKey(columns, key))] = true
-	}
-}
-
-// StrikeSpelled takes off the reject with one of the KeysOutside.
-func (s *Standing) StrikeSpelled(key string) { s.struck[key] = true }
-
-// StaysOutside undoes Strike for a reject outside the window whose row has changed, and is still outside.
-func (s *Standing) StaysOutside(columns []engine.Column, key value.Key) {
-	if len(s.outside) == 0 {
-		return
-	}
-	if spelled := s.list.scrub(engine.SpellKey(columns, key)); s.outside[spelled] {
-		s.struck[spelled] = false
 	}
 }
 
@@ -161,28 +116,22 @@ func (s *Standing) StrikeAll() {
 
 // CarryTo adds those that still stand to a list, whatever its limit.
 func (s *Standing) CarryTo(list *List) error {
-	// A row that has moved into the window may have been rejected there again.
-	err := list.Each(func(fields value.Row) error {
-		if key := string(fields[0]); key != "" && s.outside[key] {
-			s.struck[key] = true
-		}
-		return nil
-	})
-	if err != nil {
+	if err := s.strikeRejectedAgain(list); err != nil {
 		return err
 	}
-	return s.each(func(at *place, fields value.Row) error {
+	return s.each(func(n *note, fields value.Row) error {
 		key, row := string(fields[0]), string(fields[Fields-1])
 		switch {
-		case *at == forgotten || s.struck[key]:
+		case s.struck[key]:
 			return nil
 		case key == "" && s.unnamed[row] > 0:
 			s.unnamed[row]--
 			return nil
-		case *at == outside:
-			list.outside++
+		case n.outside:
+			return list.addOutside(s.packOutside(fields), n.rejectedAt)
+		default:
+			return list.add(value.Packed(nil).AppendRow(fields))
 		}
-		return list.add(value.Packed(nil).AppendRow(fields))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rowferry/rowferry/internal/base/digest"
 	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/job"
 )
@@ -46,6 +47,14 @@ func (p *Plan) basis(ctx context.Context, without []*lookupStep) (string, error)
 	}
 	sum := sha256.Sum256([]byte(strings.Join(lines, "\n") + "\n"))
 	return hex.EncodeToString(sum[:16]), nil
+}
+
+// Digest stands for some steps as they are written, whatever their parameters and their lookups' rows. Without steps it is empty.
+func Digest(steps []job.Step) string {
+	if len(steps) == 0 {
+		return ""
+	}
+	return digest.Of(encodeList(steps, encodeStep))
 }
 
 // encodeStep encodes the settings that decide a step's results. It leaves out where a lookup's
