@@ -70,7 +70,8 @@ func (m monthly) sync(month int, want counts, rejected int, listed ...string) en
 	for _, reject := range m.listed() {
 		ids = append(ids, reject.Row["id"]+reject.Row["code"])
 	}
-	if slices.Sort(ids); !slices.Equal(ids, listed) {
+	slices.Sort(ids)
+	if !slices.Equal(ids, listed) {
 		m.Errorf("rows %q are listed, want %q, after %v", ids, listed, outcome)
 	}
 	return outcome
