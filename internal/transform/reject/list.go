@@ -28,7 +28,7 @@ type List struct {
 	KeepValues bool
 	// Secrets, if set, are kept off the list.
 	Secrets *secret.Scrubber
-	// Steps is the digest of those that the rows have been through.
+	// Steps is the digest of those that the rows have been through. It is kept only with a window, outside which rejects outlast their steps.
 	Steps string
 
 	mutex sync.Mutex
@@ -41,7 +41,11 @@ type List struct {
 
 // NewList gives an empty list with a stream's settings.
 func NewList(stream *job.Stream, steps string) *List {
-	return &List{Max: stream.MaxRejects, KeepValues: stream.KeepRejectedValues, Secrets: secret.NewScrubber().And(stream.Secrets()...), Steps: steps}
+	list := &List{Max: stream.MaxRejects, KeepValues: stream.KeepRejectedValues, Secrets: secret.NewScrubber().And(stream.Secrets()...)}
+	if stream.Window != nil {
+		list.Steps = ":" + steps
+	}
+	return list
 }
 
 // Fresh gives an empty list with the same settings.
