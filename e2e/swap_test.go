@@ -159,7 +159,11 @@ func TestReadersNeverNoticeSwaps(t *testing.T) {
 	eachRenamingEngine(t, func(t *testing.T, target *enginetest.Engine) {
 		f := furnish(t, target)
 		before, stop := f.catalog(), f.poll()
-		for range 8 {
+		swaps := 4
+		if enginetest.Exhaustive {
+			swaps = 8
+		}
+		for range swaps {
 			f.Source.Exec("UPDATE items SET qty = qty + 1")
 			if !f.Sync(counts{Updated: 2000})[0].Swapped {
 				t.Fatal("the table was not swapped")
@@ -167,7 +171,7 @@ func TestReadersNeverNoticeSwaps(t *testing.T) {
 		}
 		f.Run("rollback").Succeeded(t)
 		stop()
-		f.Target.Yields("SELECT DISTINCT qty FROM seen", row{"8"})
+		f.Target.Yields("SELECT DISTINCT qty FROM seen", row{fmt.Sprint(swaps)})
 		f.hasCatalog(before)
 		// The swapped-out table must keep no foreign key that would block a delete in its parent.
 		f.Target.Exec("UPDATE items SET kind = NULL", "DELETE FROM kinds")
@@ -179,8 +183,12 @@ func TestKillDuringSwap(t *testing.T) {
 		f := furnish(t, target)
 		before, stop := f.catalog(), f.poll()
 		random := enginetest.Random(t)
+		stride := 0.45
+		if enginetest.Exhaustive {
+			stride = 0.15
+		}
 		// Each run has work to do, so the kills sweep through all phases of a swap, one after another.
-		for delay, finished := 10*time.Millisecond, 0; finished < 3; delay += time.Duration(random.Float64() * 0.15 * float64(delay)) {
+		for delay, finished := 10*time.Millisecond, 0; finished < 3; delay += time.Duration(random.Float64() * stride * float64(delay)) {
 			f.Source.Exec("UPDATE items SET qty = qty + 1")
 			run := start(t, f.Args("sync"))
 			time.Sleep(delay)
