@@ -165,11 +165,11 @@ linters:
 formatters:
   enable:
     - gofmt
-    - goimports
+    # It groups imports as goimports does, without the time that it takes to resolve them.
+    - gci
   settings:
-    goimports:
-      local-prefixes:
-        - github.com/rowferry/rowferry
+    gci:
+      sections: [standard, default, prefix(github.com/rowferry/rowferry)]
 
 issues:
   max-issues-per-linter: 0

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/rowferry/rowferry/internal/engine"
-
 	"github.com/rowferry/rowferry/internal/testing/enginetest"
 )
 
