@@ -45,8 +45,10 @@ func eachLog(t *testing.T, test func(t *testing.T, source *enginetest.Engine)) {
 func alsoByLog(source, target *enginetest.Engine) []string {
 	names := []string{"edge values into existing tables", "key shapes"}
 	if source.Name == postgres.Name && (target == postgres || enginetest.Exhaustive) {
-		names = append(names, "dimension is adopted", "dimension by days", "dimension by last days", "dimension with included ends",
-			"dimension by flag", "marks of new tables")
+		names = append(names, "dimension is adopted", "marks of new tables")
+		if enginetest.Exhaustive {
+			names = append(names, "dimension by days", "dimension by last days", "dimension with included ends", "dimension by flag")
+		}
 	}
 	if source.Name == postgres.Name && target == postgres {
 		names = append(names, "child moves off a deleted cascading parent", "soft deletes", "kept deletes", "swap and rollback",
@@ -77,13 +79,17 @@ var intoPostgresByLog = map[string]func(*enginetest.Pair){
 
 func TestLogConformance(t *testing.T) {
 	eachLog(t, func(t *testing.T, source *enginetest.Engine) {
-		t.Run("kills", func(t *testing.T) { killsUnderLiveWrites(t, source) })
+		if source.TakesPart("kills by log") {
+			t.Run("kills", func(t *testing.T) { killsUnderLiveWrites(t, source) })
+		}
 		t.Run("follow", func(t *testing.T) { followingUntilStopped(t, source) })
 		if source.Name != postgres.Name {
 			t.Run("default that is not logged", func(t *testing.T) { unloggedDefault(newPair(t, source, postgres)) })
 		}
 		for name, test := range intoPostgresByLog {
-			t.Run(name, func(t *testing.T) { test(newPair(t, source, postgres)) })
+			if source.HasTurn(name) && source.TakesPart(name) {
+				t.Run(name, func(t *testing.T) { test(newPair(t, source, postgres)) })
+			}
 		}
 		for _, target := range engines {
 			t.Run("to_"+target.Name, func(t *testing.T) {

@@ -14,9 +14,14 @@ var (
 )
 
 func mysqlFamily(name, exactCollation string) *enginetest.Engine {
+	var turn enginetest.Turn
+	if name == "mariadb" {
+		turn = enginetest.SecondTurn
+	}
 	return &enginetest.Engine{
 		Name:         name,
 		Sibling:      name == "mysql",
+		Turn:         turn,
 		Methods:      []enginetest.Method{enginetest.Hash, enginetest.Scan},
 		Capabilities: []enginetest.Capability{enginetest.StrictTypes, enginetest.EmptyText, enginetest.Snapshots},
 		Placeholder:  func(int) string { return "?" },

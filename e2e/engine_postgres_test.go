@@ -11,6 +11,7 @@ import (
 
 var postgres = register(testdb.OpenPostgres, &enginetest.Engine{
 	Name:         "postgres",
+	Turn:         enginetest.FirstTurn,
 	Methods:      []enginetest.Method{enginetest.Version, enginetest.Hash, enginetest.Scan},
 	Capabilities: []enginetest.Capability{enginetest.StrictTypes, enginetest.EmptyText, enginetest.Snapshots},
 	Placeholder:  func(n int) string { return "$" + strconv.Itoa(n) },

@@ -110,7 +110,11 @@ streams:
     to: [{connection: dst, deletes: %s, max_delete: 100%%}, {connection: second, deletes: %[6]s, max_delete: 100%%}]`,
 			p.Source.URL, p.Target.URL, second.URL, ways[way], casts, deletes))
 		lastRun := 50 * time.Millisecond
-		for step := 0; step < 15 && !t.Failed(); step++ {
+		steps := 8
+		if enginetest.Exhaustive {
+			steps = 15
+		}
+		for step := 0; step < steps && !t.Failed(); step++ {
 			m.edit(random, p.Source)
 			want, rejected := m.step()
 			q, stopped := p, random.IntN(3) == 0

@@ -31,7 +31,11 @@ func withOption(t testing.TB, db *enginetest.DB, option string) *enginetest.DB {
 func eachLoader(t *testing.T, test func(t *testing.T, target *enginetest.DB)) {
 	t.Helper()
 	eachMySQL(t, func(t *testing.T, engine *enginetest.Engine) {
-		each(t, []string{"local_infile=true", "local_infile=false"}, func(t *testing.T, option string) {
+		options := []string{"local_infile=true"}
+		if engine.TakesPart(t.Name()) {
+			options = append(options, "local_infile=false")
+		}
+		each(t, options, func(t *testing.T, option string) {
 			t.Parallel()
 			test(t, withOption(t, enginetest.NewDB(t, engine), option))
 		})

@@ -34,7 +34,7 @@ const (
 	onlyVariable = "ROWFERRY_TEST_SCHEMA"
 
 	// The quick form has one batch for each ordered pair of engines.
-	quickSeed, quickCount = 1, 30
+	quickSeed, quickCount = 1, 16
 	largestBatch          = 10
 )
 

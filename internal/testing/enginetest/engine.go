@@ -15,6 +15,7 @@ type Engine struct {
 
 	// Sibling is set if another engine in the suite runs nearly the same code, so that a sample of the scenarios will do.
 	Sibling bool
+	Turn    Turn
 	// Methods are the detection methods of a base table, the one that auto
 	// picks first.
 	Methods      []Method

@@ -9,8 +9,8 @@ import (
 )
 
 // Exhaustive runs every scenario with every method between every two engines, which takes several times as long. By
-// default each scenario runs from every engine to itself. It also runs between a sample of the pairs, which is
-// larger for those about values.
+// default each scenario runs from an engine to itself: on SQLite, and on one of the two servers that take turns. It
+// also runs between a sample of the pairs. Those about values run on every engine, and between more of the pairs.
 var Exhaustive bool
 
 var leftOut atomic.Int64
@@ -30,6 +30,20 @@ func inSample(oneIn uint64, names ...string) bool {
 // TakesPart decides whether a test that is meant for every engine runs on one. An engine that shares its code with another takes part in a sample.
 func (e *Engine) TakesPart(test string) bool { return !e.Sibling || inSample(4, test, e.Name) }
 
+// Turn divides the tests of code that all engines share between two servers, since a server costs many times what SQLite does.
+type Turn uint64
+
+// The turns. An engine without one takes all of those tests.
+const (
+	FirstTurn Turn = iota + 1
+	SecondTurn
+)
+
+// HasTurn decides whether a test of such code runs on an engine.
+func (e *Engine) HasTurn(test string) bool {
+	return e.Turn == 0 || FirstTurn+Turn(xxh3.HashString(test)%2) == e.Turn || inSample(0)
+}
+
 // oneIn says how thinly the cases between two engines are sampled.
 func oneIn(source, target *Engine) uint64 {
 	switch {
@@ -44,7 +58,7 @@ func oneIn(source, target *Engine) uint64 {
 
 func (s scenario) isPlayed(source, target *Engine) bool {
 	share := oneIn(source, target)
-	if slices.ContainsFunc(valueScenarios(), func(other scenario) bool { return other.name == s.name }) {
+	if s.isAboutValues() {
 		switch {
 		case source.Name == target.Name:
 			share = 1
@@ -57,13 +71,24 @@ func (s scenario) isPlayed(source, target *Engine) bool {
 	return inSample(share, s.name, source.Name, target.Name)
 }
 
+func (s scenario) isAboutValues() bool {
+	return slices.ContainsFunc(valueScenarios(), func(other scenario) bool { return other.name == s.name })
+}
+
+// waitsItsTurn is false for a scenario that needs something of an engine, which the other server may lack, and
+// for one about methods of detection, since each engine has its own.
+func (s scenario) waitsItsTurn(source, target *Engine) bool {
+	shared := !s.isAboutValues() && s.sourceNeeds == "" && s.targetNeeds == "" && len(s.methods) == 0
+	return shared && source == target && !source.HasTurn(s.name)
+}
+
 // isPlayedBy decides whether to run a scenario with one of a source's other methods. A method concerns only the source,
 // so one target is enough to test it.
 func isPlayedBy(method Method, methods int, scenario string, withinEngine bool) bool {
 	if !withinEngine {
 		return inSample(0)
 	}
-	return inSample(uint64(2*methods-2), scenario, string(method))
+	return inSample(uint64(4*methods-4), scenario, string(method))
 }
 
 // isPlayedSwept decides whether to run a scenario again with its tables read from end to end, as

@@ -71,7 +71,7 @@ func Run(t *testing.T, engines ...*Engine) {
 func RunPair(t *testing.T, source, target *Engine) {
 	t.Helper()
 	for _, s := range scenarios() {
-		if !s.isPlayed(source, target) {
+		if !s.isPlayed(source, target) || s.waitsItsTurn(source, target) {
 			continue
 		}
 		t.Run(s.name, func(t *testing.T) {
