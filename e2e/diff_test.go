@@ -125,7 +125,7 @@ func TestSegmentsOfInstantsFollowTheJobsZone(t *testing.T) {
 }
 
 func TestResumeWithRowsMovingBetweenNamedRanges(t *testing.T) {
-	eachEngine(t, func(t *testing.T, target *enginetest.Engine) {
+	enginesInTurn(t, func(t *testing.T, target *enginetest.Engine) {
 		p, v := newValvedPair(t, target)
 		var ranges []string
 		for i := range 18 {

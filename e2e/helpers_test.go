@@ -46,6 +46,17 @@ func eachEngine(t *testing.T, test func(t *testing.T, engine *enginetest.Engine)
 	}
 }
 
+// enginesInTurn is eachEngine for a slow test of code that all engines share.
+func enginesInTurn(t *testing.T, test func(t *testing.T, engine *enginetest.Engine)) {
+	t.Helper()
+	t.Parallel()
+	for _, engine := range engines {
+		if engine.HasTurn(t.Name()) && engine.TakesPart(t.Name()) {
+			t.Run(engine.Name, func(t *testing.T) { test(t, engine) })
+		}
+	}
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

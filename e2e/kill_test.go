@@ -104,7 +104,7 @@ func newValvedPair(t *testing.T, target *enginetest.Engine) (*enginetest.Pair, *
 }
 
 func TestResumeKeepsFinishedSegments(t *testing.T) {
-	eachEngine(t, func(t *testing.T, target *enginetest.Engine) {
+	enginesInTurn(t, func(t *testing.T, target *enginetest.Engine) {
 		p, v := newValvedPair(t, target)
 		control := enginetest.Join(p.Source, enginetest.NewDB(t, target)).With("--segment-rows", "1000")
 		resume := func(want counts) {
@@ -124,7 +124,7 @@ func TestResumeKeepsFinishedSegments(t *testing.T) {
 }
 
 func TestResumeNoticesChangesToStagedRows(t *testing.T) {
-	eachEngine(t, func(t *testing.T, target *enginetest.Engine) {
+	enginesInTurn(t, func(t *testing.T, target *enginetest.Engine) {
 		p, v := newValvedPair(t, target)
 		killWhileReading(p, v)
 		p.Source.Exec("DELETE FROM items WHERE id = 1", "UPDATE items SET qty = 5 WHERE id = 1500")

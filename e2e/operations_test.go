@@ -116,6 +116,9 @@ func TestTheManualsGrantsSufficeForChangeLogs(t *testing.T) {
 func TestTheManualsGrantsSuffice(t *testing.T) {
 	t.Parallel()
 	for engine, family := range map[*enginetest.Engine]string{postgres: "PostgreSQL", mariadb: "MySQL", mysql: "MySQL"} {
+		if !engine.TakesPart(t.Name()) {
+			continue
+		}
 		t.Run(engine.Name, func(t *testing.T) {
 			need(t, engine)
 			owners := newPair(t, engine, engine)

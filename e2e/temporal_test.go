@@ -31,18 +31,22 @@ func TestTemporal(t *testing.T) {
 	server, err := testdb.StartTemporal(t.Context(), secretsNamespace)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
-	for name, test := range map[string]func(*testing.T, meeting){
-		"a killed and a frozen worker on postgres": func(t *testing.T, m meeting) { killAndFreeze(t, m, postgres) },
-		"a killed and a frozen worker on mariadb":  func(t *testing.T, m meeting) { killAndFreeze(t, m, mariadb) },
-		"the results of a local run":               resultsOfALocalRun,
-		"one snapshot":                             workersJoinTheSnapshot,
-		"nothing secret in the history":            nothingSecretInTheHistory,
-		"no worker, or one of another job":         noFitWorker,
-		"a second run, and a killed one":           secondAndKilledRun,
-		"reset after a killed run":                 resetAfterAKilledRun,
-		"the last worker dies":                     lastWorkerDies,
-		"streams that cannot be shared":            unsharedStreams,
-	} {
+	tests := map[string]func(*testing.T, meeting){
+		"the results of a local run":       resultsOfALocalRun,
+		"one snapshot":                     workersJoinTheSnapshot,
+		"nothing secret in the history":    nothingSecretInTheHistory,
+		"no worker, or one of another job": noFitWorker,
+		"a second run, and a killed one":   secondAndKilledRun,
+		"reset after a killed run":         resetAfterAKilledRun,
+		"the last worker dies":             lastWorkerDies,
+		"streams that cannot be shared":    unsharedStreams,
+	}
+	for _, engine := range []*enginetest.Engine{postgres, mariadb} {
+		if engine.HasTurn(t.Name()) {
+			tests["a killed and a frozen worker on "+engine.Name] = func(t *testing.T, m meeting) { killAndFreeze(t, m, engine) }
+		}
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, meeting{"--temporal", server.Address, "--task-queue", rand.Text()})

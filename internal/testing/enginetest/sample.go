@@ -33,7 +33,7 @@ func (e *Engine) TakesPart(test string) bool { return !e.Sibling || inSample(4, 
 // Turn divides the tests of code that all engines share between two servers, since a server costs many times what SQLite does.
 type Turn uint64
 
-// The turns. An engine without one takes all of those tests.
+// The turns. The first has a third of those tests, and is for the server that costs more. An engine without a turn takes them all.
 const (
 	FirstTurn Turn = iota + 1
 	SecondTurn
@@ -41,7 +41,11 @@ const (
 
 // HasTurn decides whether a test of such code runs on an engine.
 func (e *Engine) HasTurn(test string) bool {
-	return e.Turn == 0 || FirstTurn+Turn(xxh3.HashString(test)%2) == e.Turn || inSample(0)
+	turn := SecondTurn
+	if xxh3.HashString(test)%3 == 0 {
+		turn = FirstTurn
+	}
+	return e.Turn == 0 || e.Turn == turn || inSample(0)
 }
 
 // oneIn says how thinly the cases between two engines are sampled.
