@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"testing"
 
 	"github.com/rowferry/rowferry/internal/testing/enginetest"
@@ -38,20 +39,20 @@ func each[Case ~string](t *testing.T, cases []Case, test func(t *testing.T, c Ca
 // eachEngine runs a subtest for every engine. The subtest makes itself parallel.
 func eachEngine(t *testing.T, test func(t *testing.T, engine *enginetest.Engine)) {
 	t.Helper()
-	t.Parallel()
-	for _, engine := range engines {
-		if engine.TakesPart(t.Name()) {
-			t.Run(engine.Name, func(t *testing.T) { test(t, engine) })
-		}
-	}
+	eachEngineOf(t, engines, test)
 }
 
 // enginesInTurn is eachEngine for a slow test of code that all engines share.
 func enginesInTurn(t *testing.T, test func(t *testing.T, engine *enginetest.Engine)) {
 	t.Helper()
+	eachEngineOf(t, slices.DeleteFunc(slices.Clone(engines), func(engine *enginetest.Engine) bool { return !engine.HasTurn(t.Name()) }), test)
+}
+
+func eachEngineOf(t *testing.T, some []*enginetest.Engine, test func(t *testing.T, engine *enginetest.Engine)) {
+	t.Helper()
 	t.Parallel()
-	for _, engine := range engines {
-		if engine.HasTurn(t.Name()) && engine.TakesPart(t.Name()) {
+	for _, engine := range some {
+		if engine.TakesPart(t.Name()) {
 			t.Run(engine.Name, func(t *testing.T) { test(t, engine) })
 		}
 	}
