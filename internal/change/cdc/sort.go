@@ -171,7 +171,7 @@ func (s *sorter) arrive(c *change, row *flow.Row) error {
 	if s.rereads {
 		s.strikeReread(e.key, row)
 	}
-	if !e.inside && e.key != nil {
+	if !e.inside && e.key != nil && s.Standing.Any() {
 		s.Standing.StaysOutside(engine.Pick(s.Columns, s.Key), value.Key(nil).AppendColumns(row.Source, s.Key))
 		s.Standing.StaysOutside(s.Target.KeyColumns(), e.key)
 	}
