@@ -96,7 +96,7 @@ func (f *filler) fromTarget(ctx context.Context, batch []change) error {
 	}
 	// Only a row that the target once lacked has had values from the source.
 	filled := engine.NotMissing
-	if f.ReadsCurrent && (f.Shape != nil || !f.Source.Filter.IsZero() || f.windowAt() >= 0 || f.Rejects.Max > 0) {
+	if f.ReadsCurrent && (f.Shape != nil || !f.Source.Filter.IsZero() || f.WindowAt() >= 0 || f.Rejects.Max > 0) {
 		filled = borrowed
 	}
 	var changed, keys value.Keys

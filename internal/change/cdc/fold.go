@@ -183,7 +183,7 @@ func (f *folding) lookUp(ctx context.Context) error {
 	for i := range f.states {
 		f.states[i] = state{row: f.states[i].row[:0]}
 	}
-	converter, windowed := f.Mapping.Converter(), f.windowAt()
+	converter, windowed := f.Mapping.Converter(), f.WindowAt()
 	var v value.Value
 	return fetch(ctx, f.Targets, f.Target.During(read.Bounds{}), &f.keys, func(at int, row value.Row) error {
 		s := &f.states[at]

@@ -1,21 +1,10 @@
 package cdc
 
 import (
-	"slices"
-
 	"github.com/rowferry/rowferry/internal/base/value"
-	"github.com/rowferry/rowferry/internal/engine"
 	"github.com/rowferry/rowferry/internal/source/read"
 	"github.com/rowferry/rowferry/internal/transform/flow"
 )
-
-// windowAt gives the position of the window's column among the target's, or -1.
-func (p *Pipeline) windowAt() int {
-	if p.Target.Window.Bounds == (read.Bounds{}) {
-		return -1
-	}
-	return slices.Index(engine.Names(p.Target.Columns), p.Target.Window.Column.Name)
-}
 
 // placing tests rows against the stream's window, for one goroutine.
 type placing struct {
@@ -27,7 +16,7 @@ type placing struct {
 }
 
 func (p *Pipeline) placing() placing {
-	made := placing{flow: &p.Flow, at: p.windowAt()}
+	made := placing{flow: &p.Flow, at: p.WindowAt()}
 	if made.at >= 0 {
 		made.window = read.Window{Column: p.Mapping.Source[made.at], Bounds: p.Target.Window.Bounds}
 	}

@@ -5,6 +5,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/rowferry/rowferry/internal/base/value"
 	"github.com/rowferry/rowferry/internal/engine"
@@ -93,6 +94,14 @@ func (r *Row) Fatal() bool { return r.fault != nil && r.fault.Fatal }
 
 // Output gives a row's field for one of the mapping's columns, before it is converted.
 func (f *Flow) Output(row *Row, column int) []byte { return row.shaped[f.position(column)] }
+
+// WindowAt gives the position of the window's column among the mapping's, or -1 if there is no window.
+func (f *Flow) WindowAt() int {
+	if f.TargetWindow.Bounds == (read.Bounds{}) {
+		return -1
+	}
+	return slices.Index(engine.Names(f.Mapping.Target), f.TargetWindow.Column.Name)
+}
 
 // position gives the place of one of the mapping's columns among those after the steps.
 func (f *Flow) position(column int) int {

@@ -16,7 +16,7 @@ func (f *Flow) SetAside(row *Row) error { return f.Rejects.Add(row.Bad, f.Spell(
 
 // Spell gives a rejected row as the list is to have it.
 func (f *Flow) Spell(row *Row) string {
-	at := slices.Index(engine.Names(f.Mapping.Target), f.TargetWindow.Column.Name)
+	at := f.WindowAt()
 	if at < 0 {
 		return f.spellValues(row)
 	}
